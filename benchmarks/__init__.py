@@ -1,0 +1,1 @@
+"""Races between kohort and its peers: ``python -m benchmarks --help``."""

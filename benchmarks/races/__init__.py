@@ -1,0 +1,1 @@
+"""One module a family of methods, each with a list ``RACES``."""

@@ -1,0 +1,1 @@
+"""The methods as the textbook has them, written against `Rows` and their passes."""

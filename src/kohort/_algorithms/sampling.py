@@ -1,0 +1,61 @@
+"""A small weighted sample that stands in for all the rows while centres are being chosen."""
+
+import numpy as np
+
+from kohort._algorithms.lloyd import hard_sums
+from kohort._metrics import Metric
+from kohort._passes import Shard
+from kohort._rows.base import Rows, stack
+from kohort._rows.memory import MemoryRows
+from kohort._types import Floats, Matrix
+
+_BLOCK = 1 << 15
+_WORTHWHILE = 3  # sample only from this many times the sample's size
+
+
+def total_weight(rows: Rows) -> float:
+    """The sum of the weights, or the number of rows."""
+    return rows.reduce(lambda s: float(len(s) if s.weights is None else s.weights.sum()))
+
+
+def sample(
+    rows: Rows,
+    size: int,
+    rng: np.random.Generator,
+    guide: Floats | None = None,
+    metric: Metric = "euclidean",
+) -> MemoryRows:
+    """About `size` rows, weighted to estimate sums over all; all the rows if they are few.
+
+    With `guide` centres, half the draws go by a row's cost and half evenly to the clusters, so that
+    small, far groups are not missed (a sensitivity coreset: Bachem, Lucic & Krause 2017).
+    """
+    if len(rows) <= _WORTHWHILE * size:
+        return rows.in_memory()
+    seed = int(rng.integers(2**63))
+    if guide is None:
+        by_cluster, by_cost = np.array([size / total_weight(rows)]), 0.0
+    else:
+        sums = hard_sums(rows, guide, metric)
+        by_cluster = size / 2 / np.count_nonzero(sums.weights) / np.maximum(sums.weights, 1e-300)
+        by_cost = size / 2 / (sums.costs.sum() or 1)
+
+    def draw(shard: Shard) -> tuple[Matrix, Floats]:
+        if guide is not None:
+            labels, costs = shard.nearest_costs(guide, metric)
+            shard.forget()
+        # A row's luck depends on its overall index, not on how the rows are divided.
+        luck = np.random.Generator(np.random.PCG64(seed).advance(shard.offset))
+        chosen, weights = [np.empty(0, np.intp)], [np.empty(0)]
+        for first in range(0, len(shard), _BLOCK):
+            span, count = slice(first, first + _BLOCK), min(_BLOCK, len(shard) - first)
+            own = np.ones(count) if shard.weights is None else shard.weights[span]
+            rate = by_cluster if guide is None else by_cluster[labels[span]] + by_cost * costs[span]
+            chances = own * rate
+            drawn = np.flatnonzero(luck.random(count) < chances)
+            chosen.append(first + drawn)
+            weights.append(own[drawn] / np.minimum(chances[drawn], 1))
+        return shard.take(np.concatenate(chosen)), np.concatenate(weights)
+
+    blocks, weights = zip(*rows.map(draw), strict=True)
+    return rows.like(stack(list(blocks)), np.concatenate(weights))

@@ -1,0 +1,127 @@
+"""Rounding rows and centres to an int16 grid, where distances are fast and exact.
+
+Rounding moves a point by at most half a step along each column, so a distance on the grid is within
+`Grid.margin` / 2 of the true one. A centre that leads by the margin is certainly the nearest.
+
+The grid covers a ball around most of the rows. A *stray* row, outside it, is measured exactly. A
+stray centre is pulled onto the ball's surface, which only shortens its distances: it can be ruled
+out on the grid, but never win there.
+
+A *score* is half a squared distance on the grid, rounded down by at most 1. It fits an int32.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kohort._cpu.compiler import inlined, kernel, subroutine
+from kohort._cpu.exact import nearest_of, squared_distance
+from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, round_up, store
+from kohort._cpu.simd import convert, fma, maximum, minimum, reinterpret, rint, total, zeros
+from kohort._types import Array, Floats, Index, Integers
+
+STRAY = -1
+NO_SCORE = 2**31 - 1
+_RADIUS = 32_000
+_SAMPLE = 256
+
+
+class Grid(NamedTuple):
+    """Where the grid lies. `origin` is one row, in the rows' type."""
+
+    origin: Floats
+    scale: float
+    radius: float
+    margin: float
+
+
+class GridCentres(NamedTuple):
+    """Centres on the grid, negated so that a score is ``halves + row's half + dot product``."""
+
+    exact: Floats
+    words: Integers
+    halves: Integers
+    strays: Array
+
+
+def fit_grid(X: Floats) -> Grid:
+    """Fit the ball to a sample, leaving out far rows: they would make the grid coarse."""
+    sample = X[np.linspace(0, len(X) - 1, min(_SAMPLE, len(X))).astype(np.intp)].astype(np.float64)
+    core, usual = sample, len(sample) * 49 // 50
+    for _ in range(2):
+        origin = core.mean(axis=0, keepdims=True).astype(X.dtype)
+        offsets = sample - origin
+        reaches = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        order = reaches.argsort()
+        core = sample[order[: usual + 1]]
+    reach = min(1.5 * reaches[order[-1]], 4 * reaches[order[usual]])
+    root = X.shape[1] ** 0.5
+    limit = float(np.finfo(X.dtype).max) ** 0.8
+    scale = _RADIUS / min(max(reach, 1 / limit), limit)
+    # Two distances, each between two rounded points; 2 more covers scores and float32 roots.
+    return Grid(origin, float(X.dtype.type(scale)), _RADIUS - root, 2 * root + 2)
+
+
+def words_per_row(d: int) -> int:
+    """The room that `snap` needs for a row: it writes whole vectors."""
+    return round_up(round_up(d, LANES) // 2, LANES)
+
+
+@inlined
+def snap(
+    X: Floats, row: int, origin: Floats, scale: float, radius: float, words: Integers, at: int
+) -> int:
+    """Round a row into `words`, two columns to a word. Return half its squared length, or STRAY."""
+    d = X.shape[1]
+    rough, length = zeros(np.float32, LANES), zeros(np.int32, LANES)
+    for j in range(0, d, LANES):
+        if j + LANES <= d:
+            offsets = load(X, row * d + j, LANES) - load(origin, j, LANES)
+        else:
+            offsets = load_first(X, row * d + j, LANES, d - j) - load_first(origin, j, LANES, d - j)
+        steps = minimum(maximum(convert(offsets * scale, np.float32), -32767), 32767)
+        rounded = convert(rint(steps), np.int32)
+        rough, length = fma(steps, steps, rough), length + rounded * rounded
+        store(words, at + j // 2, reinterpret(convert(rounded, np.int16), np.int32))
+    return total(length) >> 1 if total(rough) < radius * radius else STRAY
+
+
+@kernel
+def _snap_centres(origin: Floats, scale: float, radius: float, out: GridCentres) -> None:
+    for centre in range(len(out.exact)):
+        reach = np.sqrt(squared_distance(out.exact, centre, origin, 0))
+        out.strays[centre] = reach * scale > radius
+        factor = radius / reach if out.strays[centre] else scale
+        at = centre * out.words.shape[1]
+        out.halves[centre] = snap(out.exact, centre, origin, -factor, np.inf, out.words, at)
+
+
+def snap_centres(grid: Grid, centres: Floats, room: int) -> GridCentres:
+    """Put centres on the grid, padded to `room` with ones that never win."""
+    words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
+    out = GridCentres(centres, words, np.zeros(room, np.int32), np.zeros(room, np.bool_))
+    out.halves[len(centres) :] = NO_SCORE - _RADIUS**2 // 2  # leaves room to add a row's half
+    _snap_centres(grid.origin.astype(np.float64), grid.scale, grid.radius, out)
+    return out
+
+
+@inlined
+def as_distance(score: int) -> np.float32:
+    """The grid distance that a score stands for."""
+    return np.float32(np.sqrt(np.float32(2) * np.float32(max(score, 0))))
+
+
+@inlined
+def as_score(distance: float | np.float32) -> int:
+    """A score at least as high as that of any centre within `distance`."""
+    return int(min(0.5 * float(distance) ** 2 + 1, NO_SCORE - 1))
+
+
+@subroutine
+def settle(X: Floats, row: int, centres: GridCentres, candidates: Integers, count: Index) -> int:
+    """The nearest centre, given all that are within the margin of the best on the grid."""
+    for t in range(count):
+        if centres.strays[candidates[t]]:
+            count = 0  # a stray's score understates its distance, so nothing was ruled out
+            break
+    return candidates[0] if count == 1 else nearest_of(X, row, centres.exact, candidates, count)

@@ -1,0 +1,111 @@
+"""The passes over a dense block of rows, each sent to the kernel that suits its shape."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from kohort._cpu.exact import PlainSearch, own_costs
+from kohort._cpu.lane_search import LaneSearch
+from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
+from kohort._cpu.panel_search import PanelSearch
+from kohort._cpu.tally import Tally
+from kohort._metrics import Metric
+from kohort._passes import HardSums, TwoNearest, pin
+from kohort._types import Floats, Integers
+
+_PLAIN_PAIRS = 4_000
+_PLAIN_PAIRS_ONCE = 60_000
+_LANE_COLUMNS = 24
+_LANE_VALUES = 4_096
+
+
+class DenseShard:
+    """A `kohort._passes.Shard`. `magnitude` is the greatest absolute value in `X`."""
+
+    def __init__(
+        self, X: Floats, weights: Floats | None, magnitude: float, threads: int, offset: int = 0
+    ) -> None:
+        self.X, self.weights, self.magnitude = X, weights, magnitude
+        self.threads, self.offset = threads, offset
+        self.forget()
+
+    def forget(self) -> None:
+        self._search: PlainSearch | LaneSearch | PanelSearch | None = None
+        self._tally: Tally | None = None
+        self._last: tuple[Floats, Integers] | None = None
+        self._as_targets: tuple[Metric, Targets | CallableTargets] | None = None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, indices: Integers) -> Floats:
+        return self.X[indices]
+
+    def bounding_box(self) -> Floats:
+        counts = True if self.weights is None else self.weights[:, None] > 0
+        low = self.X.min(axis=0, where=counts, initial=np.inf)
+        return np.array([low, self.X.max(axis=0, where=counts, initial=-np.inf)], np.float64)
+
+    def nearest(self, centres: Floats, metric: Metric) -> Integers:
+        if metric != "euclidean":
+            return self.nearest_costs(centres, metric)[0]
+        if self._last is not None and np.array_equal(self._last[0], centres):
+            return self._last[1].copy()
+        if len(self) * len(centres) < _PLAIN_PAIRS_ONCE or len(self) < 16:
+            return PlainSearch(self.X, self.threads).assign(centres)
+        return LaneSearch(self.X, self.threads, repeated=False).assign(centres)
+
+    def nearest_costs(self, centres: Floats, metric: Metric) -> tuple[Integers, Floats]:
+        if metric == "euclidean":
+            labels = self.nearest(centres, metric)
+            return labels, own_costs(self.X, centres, labels, self.threads)
+        found = self._targets(centres, metric).cheapest(self.X, 1)
+        return found.labels[:, 0], found.costs[:, 0].astype(np.float64, copy=False)
+
+    def two_nearest(self, centres: Floats, metric: Metric) -> TwoNearest:
+        return self._targets(centres, metric).cheapest(self.X, 2)
+
+    def costs(self, centres: Floats, metric: Metric) -> Floats:
+        return self._targets(centres, metric).costs(self.X)
+
+    def costs_from(self, points: Floats, metric: Metric) -> Floats:
+        if self._as_targets is None or self._as_targets[0] != metric:
+            self._as_targets = metric, self._targets(self.X, metric)
+        return self._as_targets[1].costs(points)
+
+    def hard_sums(
+        self, centres: Floats, metric: Metric, pinned: Mapping[int, int] | None = None
+    ) -> HardSums:
+        if self._tally is None or self._tally.k != len(centres):
+            self._tally = self._as_targets = None
+            self._tally = Tally(self.X, self.weights, centres, self.threads)
+        if metric == "euclidean":
+            self._last = None
+            labels = self._repeated_search(centres).assign(centres)
+            self._last = centres.copy(), labels
+            return self._tally.update(pin(labels, pinned, self.offset), centres)
+        labels, costs = self.nearest_costs(centres, metric)
+        labels = pin(labels, pinned, self.offset)
+        sums = self._tally.update(labels, centres)
+        weighted = costs if self.weights is None else costs * self.weights
+        sums.costs = np.bincount(labels, weighted, len(centres))
+        return sums
+
+    def _repeated_search(self, centres: Floats) -> PlainSearch | LaneSearch | PanelSearch:
+        (k, d), search = centres.shape, self._search
+        if len(self) * k < _PLAIN_PAIRS:
+            if not isinstance(search, PlainSearch):
+                search = PlainSearch(self.X, self.threads)
+        elif d <= _LANE_COLUMNS or k * d <= _LANE_VALUES:
+            if not isinstance(search, LaneSearch):
+                search = self._search = None  # free the old one first
+                search = LaneSearch(self.X, self.threads, repeated=True)
+        elif not isinstance(search, PanelSearch) or search.k != k:
+            search = self._search = None
+            search = PanelSearch(self.X, self.threads, centres)
+        self._search = search
+        return search
+
+    def _targets(self, points: Floats, metric: Metric) -> Targets | CallableTargets:
+        magnitude = max(self.magnitude, float(points.max()), -float(points.min()))
+        return targets(points, metric, working_dtype(self.X.dtype, magnitude), self.threads)

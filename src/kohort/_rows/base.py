@@ -1,0 +1,74 @@
+"""What an algorithm may ask of the rows, wherever they live."""
+
+import functools
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from kohort._passes import Shard
+from kohort._types import Array, Floats, Integers, Matrix
+
+if TYPE_CHECKING:
+    from kohort._rows.memory import MemoryRows
+
+Result = TypeVar("Result")
+
+
+def stack(blocks: list[Matrix]) -> Matrix:
+    """Join blocks of rows, dense or sparse."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+
+
+def as_points(rows: Matrix) -> Floats:
+    """A few rows as centres: dense and float64."""
+    return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64, "C")
+
+
+class Rows(ABC):
+    """A table of checked rows with optional weights, in one or more shards."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    """The type that fitted centres and other outputs should have."""
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def map(self, compute: Callable[[Shard], Result]) -> list[Result]:
+        """Something small from each shard, in row order."""
+
+    @abstractmethod
+    def like(self, X: Matrix, weights: Floats | None) -> "MemoryRows":
+        """Rows in memory, such as a sample of these, that compute as these do."""
+
+    def reduce(self, compute: Callable[[Shard], Result]) -> Result:
+        """The sum of each shard's summary."""
+        return functools.reduce(operator.add, self.map(compute))
+
+    def collect(self, compute: Callable[[Shard], Array]) -> Array:
+        """A value for each row."""
+        return stack(self.map(compute))
+
+    def take(self, indices: Integers) -> Floats:
+        """The given rows, as centres."""
+        order = np.argsort(indices)
+        ascending = indices[order]
+
+        def own_rows(shard: Shard) -> Matrix:
+            first, last = np.searchsorted(ascending, [shard.offset, shard.offset + len(shard)])
+            return shard.take(ascending[first:last] - shard.offset)
+
+        return as_points(stack(self.map(own_rows)))[np.argsort(order)]
+
+    def in_memory(self) -> "MemoryRows":
+        """All the rows in one shard, here."""
+        parts = self.map(lambda shard: (shard.take(np.arange(len(shard))), shard.weights))
+        weights = [part for _, part in parts if part is not None]
+        return self.like(stack([X for X, _ in parts]), np.concatenate(weights) if weights else None)

@@ -1,0 +1,63 @@
+"""Pruning and the grid never change a label."""
+
+import numpy as np
+import pytest
+
+from kohort._cpu.exact import PlainSearch
+from kohort._cpu.lane_search import LaneSearch
+from kohort._cpu.panel_search import PanelSearch
+from kohort._cpu.tally import Tally
+
+INPUTS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "ties": lambda rng, shape: rng.integers(3, size=shape).astype(float),
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape),
+    "far": lambda rng, shape: rng.normal(size=shape) + 1e6,
+    "two scales": lambda rng, shape: (
+        rng.normal(size=shape) + 1e5 * rng.integers(2, size=(shape[0], 1))
+    ),
+    "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-36,
+    "huge": lambda rng, shape: rng.normal(size=shape) * 1e37,
+    "shell": lambda rng, shape: (
+        rng.normal(size=shape) * np.where(np.arange(shape[0]) % 97 == 5, 1.7, 1)[:, None]
+    ),
+}
+SHAPES = [(1501, 1, 7), (2000, 3, 1), (1999, 3, 200), (1203, 17, 33), (700, 70, 130), (300, 257, 5)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", INPUTS)
+@pytest.mark.parametrize(("n", "d", "k"), SHAPES)
+def test_every_search_agrees_with_brute_force(n, d, k, kind, dtype):
+    rng = np.random.default_rng(n)
+    X = INPUTS[kind](rng, (n, d)).astype(dtype)
+    centres = X[:k].astype(float)
+    searches = [
+        LaneSearch(X, 2, repeated=True),
+        LaneSearch(X, 2, repeated=False),
+        PanelSearch(X, 2, centres),
+    ]
+    tally = Tally(X, None, centres, 2)
+    for step in range(8):
+        labels = PlainSearch(X, 1).assign(centres)
+        costs = ((X[:, None] - centres) ** 2).sum(axis=2)
+        own = costs[np.arange(n), labels]
+        np.testing.assert_allclose(own, costs.min(axis=1), rtol=1e-12)
+        for search in searches:
+            np.testing.assert_array_equal(search.assign(centres), labels)
+        sums = tally.update(labels, centres)
+        np.testing.assert_array_equal(sums.counts, np.bincount(labels, minlength=k))
+        np.testing.assert_allclose(sums.costs, np.bincount(labels, own, k), rtol=1e-9)
+        centres = sums.means
+        if step == 4:
+            centres[rng.integers(k)] *= 50  # leaves the grid
+
+
+def test_a_far_row_that_passes_through_a_cluster_leaves_no_trace():
+    X = np.array([[0.1], [0.2], [0.6], [1e18]])
+    centres = np.array([[0.0], [1e18]])
+    tally = Tally(X, None, centres, 1)
+    tally.update(np.int32([0, 0, 0, 0]), centres)
+    sums = tally.update(np.int32([0, 0, 0, 1]), centres)
+    np.testing.assert_allclose(sums.means, [[0.3], [1e18]], rtol=1e-14)
+    np.testing.assert_allclose(sums.costs, [0.41, 0], rtol=1e-14)
