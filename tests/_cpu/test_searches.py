@@ -33,13 +33,13 @@ def test_every_search_agrees_with_brute_force(n, d, k, kind, dtype):
     X = INPUTS[kind](rng, (n, d)).astype(dtype)
     centres = X[:k].astype(float)
     searches = [
-        LaneSearch(X, 2, repeated=True),
-        LaneSearch(X, 2, repeated=False),
+        LaneSearch(X, 2, k, repeated=True),
+        LaneSearch(X, 2, k, repeated=False),
         PanelSearch(X, 2, centres),
     ]
     tally = Tally(X, None, centres, 2)
     for step in range(8):
-        labels = PlainSearch(X, 1).assign(centres)
+        labels = PlainSearch(X, 1, k).assign(centres)
         costs = ((X[:, None] - centres) ** 2).sum(axis=2)
         own = costs[np.arange(n), labels]
         np.testing.assert_allclose(own, costs.min(axis=1), rtol=1e-12)

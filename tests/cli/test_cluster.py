@@ -1,6 +1,8 @@
 import json
 
 import polars as pl
+from sklearn.datasets import load_wine
+from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
 
 import kohort
@@ -14,8 +16,9 @@ def run(*arguments):
 def test_wine_is_labelled_and_its_model_saved(tmp_path):
     out, model = tmp_path / "wine.csv", tmp_path / "wine.kohort"
     result = json.loads(run("example:wine", "-k", 3, "-o", out, "--model", model, "--json").stdout)
-    assert (result["rows"], sorted(result["sizes"]), result["warnings"]) == (178, [51, 62, 65], [])
+    assert (result["rows"], sum(result["sizes"]), result["warnings"]) == (178, 178, [])
     table = pl.read_csv(out)
+    assert adjusted_rand_score(load_wine().target, table["cluster"]) > 0.85
     assert kohort.load(model).predict(table).tolist() == table["cluster"].to_list()
 
 

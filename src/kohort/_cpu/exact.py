@@ -4,10 +4,12 @@ The fast searches only rule centres out. Whatever they cannot rule out is settle
 order of operations, so every search gives the same labels.
 """
 
+from typing import Any
+
 import numpy as np
 
-from kohort._cpu.compiler import inlined, kernel, subroutine
-from kohort._cpu.memory import load, load_first
+from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.memory import CACHE_LINE, load, load_first, prefetch
 from kohort._cpu.simd import convert, fma, total, zeros
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
@@ -15,6 +17,20 @@ from kohort._types import Floats, Index, Integers
 
 _WIDTH = 8
 _PART = 512
+
+
+def label_type(k: int) -> type[np.signedinteger[Any]]:
+    """Narrow labels: with few columns, reading and writing them is much of a pass."""
+    return np.int16 if k < 2**15 - 64 else np.int32
+
+
+@inlined
+def prefetch_row(X: Floats, row: int) -> None:
+    """Start fetching a row that will be read soon."""
+    d = X.shape[1]
+    for at in range(row * d, (row + 1) * d, CACHE_LINE // X.itemsize):
+        prefetch(X, at)
+    prefetch(X, (row + 1) * d - 1)
 
 
 @inlined
@@ -34,7 +50,7 @@ def squared_distance(X: Floats, row: int, centres: Floats, centre: int) -> float
     return float(total(sums))
 
 
-@subroutine
+@inlined
 def nearest_of(X: Floats, row: int, centres: Floats, candidates: Integers, count: Index) -> int:
     """The nearest of ``candidates[:count]``, or of all the centres if `count` is 0."""
     winner, least = 0, np.inf
@@ -65,9 +81,9 @@ def _measure(
 class PlainSearch:
     """Measures every row against every centre: the quickest way when both are few."""
 
-    def __init__(self, X: Floats, threads: int) -> None:
+    def __init__(self, X: Floats, threads: int, k: int) -> None:
         self.X, self.threads = X, threads
-        self.labels = np.empty(len(X), np.int32)
+        self.labels = np.empty(len(X), label_type(k))
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kohort._cpu.compiler import inlined, kernel, subroutine
-from kohort._cpu.exact import nearest_of, squared_distance
+from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.exact import squared_distance
 from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, round_up, store
 from kohort._cpu.simd import convert, fma, maximum, minimum, reinterpret, rint, total, zeros
-from kohort._types import Array, Floats, Index, Integers
+from kohort._types import Array, Floats, Integers
 
 STRAY = -1
 NO_SCORE = 2**31 - 1
@@ -54,7 +54,7 @@ def fit_grid(X: Floats) -> Grid:
         reaches = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
         order = reaches.argsort()
         core = sample[order[: usual + 1]]
-    reach = min(1.5 * reaches[order[-1]], 4 * reaches[order[usual]])
+    reach = min(1.25 * reaches[order[-1]], 4 * reaches[order[usual]])
     root = X.shape[1] ** 0.5
     limit = float(np.finfo(X.dtype).max) ** 0.8
     scale = _RADIUS / min(max(reach, 1 / limit), limit)
@@ -115,13 +115,3 @@ def as_distance(score: int) -> np.float32:
 def as_score(distance: float | np.float32) -> int:
     """A score at least as high as that of any centre within `distance`."""
     return int(min(0.5 * float(distance) ** 2 + 1, NO_SCORE - 1))
-
-
-@subroutine
-def settle(X: Floats, row: int, centres: GridCentres, candidates: Integers, count: Index) -> int:
-    """The nearest centre, given all that are within the margin of the best on the grid."""
-    for t in range(count):
-        if centres.strays[candidates[t]]:
-            count = 0  # a stray's score understates its distance, so nothing was ruled out
-            break
-    return candidates[0] if count == 1 else nearest_of(X, row, centres.exact, candidates, count)

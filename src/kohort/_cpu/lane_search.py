@@ -8,34 +8,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kohort._cpu.compiler import inlined, kernel, subroutine
+from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.exact import label_type, nearest_of, prefetch_row
 from kohort._cpu.grid import (
     NO_SCORE,
     STRAY,
     Grid,
     GridCentres,
-    as_distance,
     as_score,
     fit_grid,
-    settle,
     snap,
     snap_centres,
     words_per_row,
 )
 from kohort._cpu.memory import LANES, aligned_zeros, load, peek, round_up, store
-from kohort._cpu.simd import bits, convert, lowest_bit, maximum, minimum, splat, sqrt, where
+from kohort._cpu.simd import (
+    bits,
+    convert,
+    in_lane,
+    lowest_bit,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    where,
+    zeros,
+)
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
 from kohort._cpu.tile import ROWS, PairProducts, consecutive, tile
 from kohort._types import Floats, Integers
 
 _WIDTH = 2 * LANES
-_PANELS_PER_PART = 16
+_PART_WORK = 100_000
 _PAIRS = PairProducts()
 
 
 class _Packed(NamedTuple):
-    """Rows on the grid, as panels. Holds them all, or one panel for each thread."""
+    """Rows on the grid. Holds them all, or one panel for each thread."""
 
     panels: Integers
     halves: Integers
@@ -44,52 +54,84 @@ class _Packed(NamedTuple):
 
 class _Scratch(NamedTuple):
     words: Integers
-    scores: Integers
+    leasts: Integers
     candidates: Integers
 
 
-@subroutine
-def _pack(X: Floats, first: int, grid: Grid, words: Integers, packed: _Packed, slot: int) -> None:
-    count, stride = min(_WIDTH, len(X) - first), words.shape[1]
-    for lane in range(count):
-        half = snap(X, first + lane, grid.origin, grid.scale, grid.radius, words, lane * stride)
-        packed.halves[slot, lane] = half
-    for j in range(packed.panels.shape[1]):
-        for lane in range(_WIDTH):
-            packed.panels[slot, j, lane] = peek(words, lane * stride + j)
+@inlined
+def _pack(
+    X: Floats, first: int, grid: Grid, words: Integers, panel: Integers, halves: Integers
+) -> None:
+    stride = words.shape[1]
+    for t in range(min(_WIDTH, len(X) - first)):
+        halves[t] = snap(X, first + t, grid.origin, grid.scale, grid.radius, words, t * stride)
+    for j in range(len(panel)):
+        for t in range(_WIDTH):
+            panel[j, t] = peek(words, t * stride + j)
 
 
 @inlined
-def _two_best(
-    packed: _Packed, slot: int, centres: GridCentres, names: Integers, scores: Integers
-) -> Any:
-    """For a panel of rows: the best centre's name, its score, and the next best score."""
-    halves = load(packed.halves, slot * _WIDTH, _WIDTH)
-    winner = best = second = splat(NO_SCORE, halves)
-    for first in range(0, len(names), ROWS):
-        at = consecutive(first, centres.words.shape[1])
-        sums = tile(_PAIRS, halves, centres.words, at, packed.panels, slot)
-        for r in range(ROWS):
-            score = sums[r] + peek(centres.halves, first + r)
-            store(scores, (first + r) * _WIDTH, score)
-            winner = where(score < best, peek(names, first + r), winner)
-            best, second = minimum(best, score), minimum(second, maximum(best, score))
-    return winner, best, second
+def _ranked(ranking: Any, score: Any, name: int) -> Any:
+    """A ranking is the best one's name, its score, and the next best score."""
+    winner, best, second = ranking
+    winner = where(score < best, name, winner)
+    return winner, minimum(best, score), minimum(second, maximum(best, score))
+
+
+@inlined
+def _scores(panels: Integers, slot: int, centres: GridCentres, first: int) -> Any:
+    """A panel of rows against six centres, without the rows' halves."""
+    like, halves = zeros(np.int32, _WIDTH), centres.halves
+    start = (
+        splat(peek(halves, first), like), splat(peek(halves, first + 1), like),
+        splat(peek(halves, first + 2), like), splat(peek(halves, first + 3), like),
+        splat(peek(halves, first + 4), like), splat(peek(halves, first + 5), like),
+    )  # fmt: skip
+    at = consecutive(first, centres.words.shape[1])
+    return tile(_PAIRS, start, centres.words, at, panels, slot)
+
+
+@inlined
+def _two_best(panels: Integers, slot: int, centres: GridCentres, leasts: Integers) -> Any:
+    """The ranking of the centres for a panel of rows.
+
+    The tiles form a table six wide. The runner-up lies in another line or another column than the
+    winner, so ranking the lines' minima and the columns' finds both, at two operations a score.
+    `leasts` keeps those minima, the columns' first.
+    """
+    a = b = c = d = e = f = worst = splat(NO_SCORE, zeros(np.int32, _WIDTH))
+    lines = columns = worst, worst, worst
+    for line in range(len(centres.halves) // ROWS):
+        p, q, r, s, t, u = _scores(panels, slot, centres, line * ROWS)
+        a, b, c = minimum(a, p), minimum(b, q), minimum(c, r)
+        d, e, f = minimum(d, s), minimum(e, t), minimum(f, u)
+        least = minimum(minimum(minimum(p, q), minimum(r, s)), minimum(t, u))
+        store(leasts, (ROWS + line) * _WIDTH, least)
+        lines = _ranked(lines, least, line * ROWS)
+    for column in range(ROWS):
+        least = (a, b, c, d, e, f)[column]
+        store(leasts, column * _WIDTH, least)
+        columns = _ranked(columns, least, column)
+    return lines[0] + columns[0], lines[1], minimum(lines[2], columns[2])
+
+
+@inlined
+def _shortlist(leasts: Integers, lane: int, k: int, limit: int, candidates: Integers) -> int:
+    """List the centres whose line and column both hold a score up to `limit`."""
+    lines = count = 0
+    for line in range(-(-k // ROWS)):
+        candidates[-1 - lines] = line
+        lines += peek(leasts, (ROWS + line) * _WIDTH + lane) <= limit
+    for line in candidates[len(candidates) - lines :]:
+        for column in range(min(ROWS, k - line * ROWS)):
+            candidates[count] = line * ROWS + column
+            count += peek(leasts, column * _WIDTH + lane) <= limit
+    return count
 
 
 @inlined
 def _as_distances(scores: Any) -> Any:
     return sqrt(convert(maximum(scores, 0), np.float32) * 2)
-
-
-@subroutine
-def _shortlist(scores: Integers, lane: int, k: int, limit: int, candidates: Integers) -> int:
-    count = 0
-    for centre in range(k):
-        if peek(scores, centre * _WIDTH + lane) <= limit:
-            candidates[count] = centre
-            count += 1
-    return count
 
 
 @kernel
@@ -101,61 +143,71 @@ def _assign(
     packed: _Packed,
     needs_packing: bool,
     centres: GridCentres,
-    names: Integers,
+    strays: Integers,
     scratch: _Scratch,
+    part: int,
     labels: Integers,
 ) -> None:
     n, k = len(X), len(centres.exact)
-    scores, candidates = scratch.scores[worker], scratch.candidates[worker]
-    for start in claimed(tickets, n, _PANELS_PER_PART * _WIDTH):
-        for first in range(start, min(start + _PANELS_PER_PART * _WIDTH, n), _WIDTH):
+    leasts, candidates = scratch.leasts[worker], scratch.candidates[worker]
+    for start in claimed(tickets, n, part):
+        for first in range(start, min(start + part, n), _WIDTH):
             slot = first // _WIDTH if packed.holds_all else worker
             if needs_packing:
-                _pack(X, first, grid, scratch.words[worker], packed, slot)
-            winner, best, second = _two_best(packed, slot, centres, names, scores)
-            store(labels, first, winner)
-            strays = bits((load(packed.halves, slot * _WIDTH, _WIDTH) == STRAY) | (winner == STRAY))
-            doubts = strays | bits(_as_distances(second) - _as_distances(best) <= grid.margin)
-            doubts &= (1 << min(_WIDTH, n - first)) - 1
+                _pack(
+                    X, first, grid, scratch.words[worker], packed.panels[slot], packed.halves[slot]
+                )
+            winner, best, second = _two_best(packed.panels, slot, centres, leasts)
+            store(labels, first, convert(winner, labels.dtype))
+            halves = load(packed.halves, slot * _WIDTH, _WIDTH)
+            reach = _as_distances(best + halves) + grid.margin
+            unranked = bits(halves == STRAY)
+            for stray in strays:
+                unranked |= bits(winner == stray)
+            doubts = unranked | bits(_as_distances(second + halves) <= reach)
+            unfetched = doubts = doubts & ((1 << min(_WIDTH, n - first)) - 1)
+            while unfetched:
+                prefetch_row(X, first + lowest_bit(unfetched))
+                unfetched &= unfetched - 1
             while doubts:
                 lane, count = lowest_bit(doubts), 0
                 doubts &= doubts - 1
-                if not strays >> lane & 1:
-                    reach = as_distance(scores[labels[first + lane], lane]) + grid.margin
-                    count = _shortlist(scores, lane, k, as_score(reach), candidates)
-                labels[first + lane] = settle(X, first + lane, centres, candidates, count)
+                if not unranked >> lane & 1:
+                    limit = as_score(in_lane(reach, lane)) - in_lane(halves, lane)
+                    count = _shortlist(leasts, lane, k, limit, candidates)
+                labels[first + lane] = nearest_of(X, first + lane, centres.exact, candidates, count)
 
 
 class LaneSearch:
     """With `repeated`, keeps the rows on the grid between calls: 2 bytes a value."""
 
-    def __init__(self, X: Floats, threads: int, *, repeated: bool) -> None:
+    def __init__(self, X: Floats, threads: int, k: int, *, repeated: bool) -> None:
         (n, d), self.X, self.threads = X.shape, X, threads
         self.grid = fit_grid(X)
         slots = -(-n // _WIDTH) if repeated else threads
         panels = aligned_zeros((slots, -(-d // 2), _WIDTH), np.int32)
         self.packed = _Packed(panels, aligned_zeros((slots, _WIDTH), np.int32), repeated)
         self.needs_packing = True
-        self.labels = aligned_zeros((round_up(n, _WIDTH),), np.int32)
-        self.scratch = self._scratch(0)
+        self.labels = aligned_zeros((round_up(n, _WIDTH),), label_type(k))
+        self.scratch = self._scratch(round_up(k, ROWS))
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
         (n, d), room = self.X.shape, round_up(len(centres), ROWS)
-        if self.scratch.scores.shape[1] < room:
+        if self.scratch.leasts.shape[1] < ROWS + room // ROWS:
             self.scratch = self._scratch(room)
         snapped = snap_centres(self.grid, centres, room)
-        names = np.arange(room, dtype=np.int32)
-        names[snapped.strays] = STRAY
-        work = n * (room * (d + 8) / (4 * LANES) + d / 4 + 20 * self.needs_packing)
-        args = self.X, self.grid, self.packed, self.needs_packing, snapped, names, self.scratch
-        share(_assign, *args, self.labels, threads=self.threads, work=work)
+        row_work = room * (d + 6) / (4 * LANES) + d / 4 + 20 * self.needs_packing
+        part = round_up(int(min(_PART_WORK / row_work, n / 8)) + 1, _WIDTH)
+        rows = self.X, self.grid, self.packed, self.needs_packing
+        args = *rows, snapped, snapped.strays.nonzero()[0], self.scratch, part, self.labels
+        share(_assign, *args, threads=self.threads, work=n * row_work)
         self.needs_packing = not self.packed.holds_all
         return self.labels[:n]
 
     def _scratch(self, room: int) -> _Scratch:
         return _Scratch(
             aligned_zeros((self.threads, _WIDTH, words_per_row(self.X.shape[1])), np.int32),
-            aligned_zeros((self.threads, room, _WIDTH), np.int32),
-            aligned_zeros((self.threads, round_up(room, 32)), np.int32),
+            aligned_zeros((self.threads, ROWS + room // ROWS, _WIDTH), np.int32),
+            aligned_zeros((self.threads, 2 * room + 32), np.int32),
         )

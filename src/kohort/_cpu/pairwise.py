@@ -17,6 +17,7 @@ from kohort._cpu.tile import (
     Widest,
     consecutive,
     pack_panels,
+    six,
     tile,
 )
 from kohort._metrics import Metric
@@ -77,7 +78,9 @@ def _fill(
         _stage(X, factors, first, count, staged)
         for panel in range(leftmost, min(leftmost + _PANELS_PER_PART, len(panels))):
             for t in range(0, count, ROWS):
-                sums = tile(tag, zeros(out.dtype, width), staged, consecutive(t, d), panels, panel)
+                sums = tile(
+                    tag, six(zeros(out.dtype, width)), staged, consecutive(t, d), panels, panel
+                )
                 for r in range(min(ROWS, count - t)):
                     costs = sums[r] if divisor == 1 else sums[r] / divisor
                     store_first(out, (first + t + r) * k + panel * width, costs, k - panel * width)
@@ -116,7 +119,7 @@ def _rank(
         count = min(_BLOCK, n - first)
         _stage(X, factors, first, count, staged)
         for panel in range(len(panels)):
-            start = load(padding, panel * width, width)
+            start = six(load(padding, panel * width, width))
             for t in range(0, count, ROWS):
                 sums = tile(tag, start, staged, consecutive(t, d), panels, panel)
                 for r in range(ROWS):

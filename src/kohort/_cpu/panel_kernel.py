@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kohort._cpu.compiler import inlined, kernel, subroutine
+from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.exact import nearest_of, prefetch_row
 from kohort._cpu.grid import (
     NO_SCORE,
     STRAY,
@@ -18,10 +19,9 @@ from kohort._cpu.grid import (
     GridCentres,
     as_distance,
     as_score,
-    settle,
     snap,
 )
-from kohort._cpu.memory import LANES, load, peek, prefetch, store
+from kohort._cpu.memory import LANES, load, peek, store
 from kohort._cpu.simd import (
     add_pair_products,
     bits,
@@ -35,7 +35,7 @@ from kohort._cpu.simd import (
     zeros,
 )
 from kohort._cpu.tickets import claimed
-from kohort._cpu.tile import ROWS, PairProducts, tile
+from kohort._cpu.tile import ROWS, PairProducts, six, tile
 from kohort._types import Floats, Integers
 
 WIDTH = 2 * LANES
@@ -122,7 +122,7 @@ def _group_distance(block: Block, t: int, layout: Layout, group: int, without: i
     return as_distance(smallest(least))
 
 
-@subroutine
+@inlined
 def _score_group(group: int, layout: Layout, labels: Integers, lower: Floats, block: Block) -> None:
     """Measure a group against the rows that it may be within reach of, and renew their bounds."""
     size, erosion, count = lower.shape[1], layout.erosion[group], 0
@@ -132,7 +132,7 @@ def _score_group(group: int, layout: Layout, labels: Integers, lower: Floats, bl
     block.todo[count : count + ROWS] = size  # a spare row fills the last tile
     stride, first = block.words.shape[1], group * layout.group_size
     for seat in range(first, min(first + layout.group_size, len(layout.halves)), WIDTH):
-        halves = load(layout.halves, seat, WIDTH)
+        halves = six(load(layout.halves, seat, WIDTH))
         for start in range(0, count, ROWS):
             rows = block.todo[start:]
             at = (
@@ -149,7 +149,7 @@ def _score_group(group: int, layout: Layout, labels: Integers, lower: Floats, bl
         block.rival[t] = min(block.rival[t], distance)
 
 
-@subroutine
+@inlined
 def _shortlist(t: int, own: int, margin: float, layout: Layout, lower: Floats, block: Block) -> int:
     """List the centres within the margin of a row's best on the grid."""
     reach, count = min(block.reach[t], block.rival[t] + margin), 0
@@ -169,7 +169,17 @@ def _shortlist(t: int, own: int, margin: float, layout: Layout, lower: Floats, b
     return kept + (block.reach[t] <= reach + margin or block.reach[t] == np.inf)
 
 
-@subroutine
+@inlined
+def _settle(X: Floats, row: int, centres: GridCentres, candidates: Integers, count: int) -> int:
+    """The nearest centre, given all that are within the margin of the best on the grid."""
+    for t in range(count):
+        if centres.strays[candidates[t]]:
+            count = 0  # a stray's score understates its distance, so nothing was ruled out
+            break
+    return candidates[0] if count == 1 else nearest_of(X, row, centres.exact, candidates, count)
+
+
+@inlined
 def _move(
     t: int, own: int, new: int, centres: GridCentres, layout: Layout, lower: Floats, block: Block
 ) -> np.float32:
@@ -198,7 +208,7 @@ def assign(
         spaces.words[worker], spaces.scores[worker], spaces.halves[worker], spaces.reach[worker],
         spaces.rival[worker], spaces.active[worker], spaces.todo[worker], spaces.candidates[worker],
     )  # fmt: skip
-    (n, d), size, stride = X.shape, bounds.lower.shape[2], block.words.shape[1]
+    n, size, stride = len(X), bounds.lower.shape[2], block.words.shape[1]
     for first in claimed(tickets, n, size):
         labels, upper = bounds.labels[first : first + size], bounds.upper[first : first + size]
         lower = bounds.lower[first // size]
@@ -208,13 +218,11 @@ def assign(
             block.reach[t] = upper[t] + peek(layout.travel, own) + peek(layout.margins, own)
         active = block.active[: _unsettled(lower, layout.erosion, block)]
         for position, t in enumerate(active):
-            ahead = first + active[min(position + 2, len(active) - 1)]
-            for j in range(0, d, 64 // X.itemsize):
-                prefetch(X, ahead * d + j)
+            prefetch_row(X, first + active[min(position + 3, len(active) - 1)])
             half = snap(X, first + t, grid.origin, grid.scale, grid.radius, block.words, t * stride)
             block.halves[t], block.rival[t], own = half, np.inf, labels[t]
             if half == STRAY:
-                labels[t] = settle(X, first + t, centres, block.candidates, np.intp(0))
+                labels[t] = nearest_of(X, first + t, centres.exact, block.candidates, np.intp(0))
                 block.reach[t] = -np.inf
             else:
                 distance = _own_distance(block, t, centres, own)
@@ -226,6 +234,6 @@ def assign(
             if block.rival[t] <= block.reach[t]:
                 own = labels[t]
                 count = _shortlist(t, own, grid.margin, layout, lower, block)
-                labels[t] = settle(X, first + t, centres, block.candidates, count)
+                labels[t] = _settle(X, first + t, centres, block.candidates, count)
                 if labels[t] != own:
                     upper[t] = _move(t, own, labels[t], centres, layout, lower, block)

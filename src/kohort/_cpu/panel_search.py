@@ -3,6 +3,7 @@
 import numpy as np
 
 from kohort._cpu.compiler import kernel
+from kohort._cpu.exact import label_type
 from kohort._cpu.grid import fit_grid, snap_centres, words_per_row
 from kohort._cpu.memory import LANES, aligned_zeros, load, round_up
 from kohort._cpu.panel_kernel import WIDTH, Block, Bounds, Layout, assign
@@ -76,7 +77,7 @@ class PanelSearch:
         )
         size = round_up(int(np.clip(_BLOCK_BYTES // (2 * d + 2 * room), 48, 512)), LANES)
         lower = aligned_zeros((-(-n // size), groups, size), np.float32)
-        self.bounds = Bounds(np.zeros(n, np.int32), np.full(n, np.inf, np.float32), lower)
+        self.bounds = Bounds(np.zeros(n, label_type(k)), np.full(n, np.inf, np.float32), lower)
         self.spaces = Block(
             words=aligned_zeros((threads, size + 1, words_per_row(d)), np.int32),
             scores=aligned_zeros((threads, size + 1, room + LANES), np.int32),

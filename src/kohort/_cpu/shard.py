@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kohort._cpu.exact import PlainSearch, own_costs
+from kohort._cpu.exact import PlainSearch, label_type, own_costs
 from kohort._cpu.lane_search import LaneSearch
 from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
 from kohort._cpu.panel_search import PanelSearch
@@ -16,7 +16,7 @@ from kohort._types import Floats, Integers
 _PLAIN_PAIRS = 4_000
 _PLAIN_PAIRS_ONCE = 60_000
 _LANE_COLUMNS = 24
-_LANE_VALUES = 4_096
+_LANE_VALUES = 8_192
 
 
 class DenseShard:
@@ -50,10 +50,11 @@ class DenseShard:
         if metric != "euclidean":
             return self.nearest_costs(centres, metric)[0]
         if self._last is not None and np.array_equal(self._last[0], centres):
-            return self._last[1].copy()
-        if len(self) * len(centres) < _PLAIN_PAIRS_ONCE or len(self) < 16:
-            return PlainSearch(self.X, self.threads).assign(centres)
-        return LaneSearch(self.X, self.threads, repeated=False).assign(centres)
+            return self._last[1].astype(np.int32)
+        k = len(centres)
+        if len(self) * k < _PLAIN_PAIRS_ONCE or len(self) < 16:
+            return PlainSearch(self.X, self.threads, k).assign(centres).astype(np.int32)
+        return LaneSearch(self.X, self.threads, k, repeated=False).assign(centres).astype(np.int32)
 
     def nearest_costs(self, centres: Floats, metric: Metric) -> tuple[Integers, Floats]:
         if metric == "euclidean":
@@ -95,11 +96,11 @@ class DenseShard:
         (k, d), search = centres.shape, self._search
         if len(self) * k < _PLAIN_PAIRS:
             if not isinstance(search, PlainSearch):
-                search = PlainSearch(self.X, self.threads)
+                search = PlainSearch(self.X, self.threads, k)
         elif d <= _LANE_COLUMNS or k * d <= _LANE_VALUES:
-            if not isinstance(search, LaneSearch):
+            if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
                 search = self._search = None  # free the old one first
-                search = LaneSearch(self.X, self.threads, repeated=True)
+                search = LaneSearch(self.X, self.threads, k, repeated=True)
         elif not isinstance(search, PanelSearch) or search.k != k:
             search = self._search = None
             search = PanelSearch(self.X, self.threads, centres)

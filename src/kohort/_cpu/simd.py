@@ -103,6 +103,14 @@ def lane_numbers(_: Any, like: Any) -> Any:
 
 
 @intrinsic
+def in_lane(_: Any, vector: Any, lane: Any) -> Any:
+    """The value in one lane."""
+    return vector.dtype(vector, types.intp), lambda _, builder, __, args: builder.extract_element(
+        *args
+    )
+
+
+@intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Cast each lane. Floats are truncated to integers, and must fit."""
     result = Vector(dtype.dtype, vector.count)

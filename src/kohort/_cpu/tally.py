@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.exact import label_type, prefetch_row
 from kohort._cpu.memory import (
     LANES,
     aligned_zeros,
     load,
     load_first,
-    prefetch,
     round_up,
     store,
     store_first,
@@ -28,8 +28,9 @@ from kohort._types import Array, Floats, Index, Integers
 
 _WIDTH = 8
 _COUNT, _WEIGHT, _SQUARES, _CHURN = range(4)  # a cluster's first vector; its sums follow
+_LABELS = 2 * LANES
 _UNCOUNTED = -1
-_BATCH = 64
+_BATCH = 512
 _MOST_PARTS = 32
 _CHURN_LIMIT = 1e5
 _FRESH_STARTS = 24  # each gains up to 16 digits; squares of float64 span about 300
@@ -72,20 +73,22 @@ def _book_moves(
     parts: Floats,
     moves: Integers,
 ) -> None:
-    (n, d), movers = X.shape, scratch[worker]
+    n, movers, ahead = len(X), scratch[worker], 2 + 256 // (X.shape[1] + 16)
     for part in claimed(tickets, len(parts), 1):
         at, end, sums = n * part // len(parts), n * (part + 1) // len(parts), parts[part]
         while at < end:
             count = 0
-            while at < end and count < _BATCH:  # find a batch first, so that its rows load at once
-                new = load_first(labels, at, LANES, end - at)
-                moved = bits(new != load_first(books.counted, at, LANES, end - at))
+            while at < end and count < _BATCH:  # list moves first, to fetch their rows ahead
+                new = load_first(labels, at, _LABELS, end - at)
+                moved = bits(new != load_first(books.counted, at, _LABELS, end - at))
                 while moved:
                     movers[count] = at + lowest_bit(moved)
-                    prefetch(X, movers[count] * d)
                     moved, count = moved & (moved - 1), count + 1
-                at += LANES
-            for row in movers[:count]:
+                at += _LABELS
+            for row in movers[: min(ahead, count)]:
+                prefetch_row(X, row)
+            for position, row in enumerate(movers[:count]):
+                prefetch_row(X, movers[min(position + ahead, count - 1)])
                 weight = weights[row] if len(weights) else 1.0
                 if weight > 0:
                     _book(X, row, weight, books.anchors, sums, np.uint32(labels[row]))
@@ -130,14 +133,15 @@ class Tally:
         self.weights = np.empty(0) if weights is None else weights
         anchors = aligned_zeros((self.k, round_up(d, _WIDTH)), np.float64)
         anchors[:, :d] = centres
-        self.books = _Books(anchors, np.full(n, _UNCOUNTED, np.int32))
+        self.books = _Books(anchors, np.full(n, _UNCOUNTED, label_type(self.k)))
         self.sums = aligned_zeros((1, self.k, _WIDTH + anchors.shape[1]), np.float64)
-        self.scratch = np.empty((threads, _BATCH + 2 * LANES), np.intp)
+        self.scratch = np.empty((threads, _BATCH + _LABELS), np.intp)
         self.expected_moves = n
 
     def update(self, labels: Integers, centres: Floats) -> HardSums:
         """The sums under new labels, with squared Euclidean costs to `centres`."""
         means, stats, stale = np.empty_like(centres), np.empty((3, self.k)), np.empty(self.k, bool)
+        labels = labels.astype(self.books.counted.dtype, copy=False)
         self.expected_moves = self._book(labels, self.expected_moves)
         for _ in range(_FRESH_STARTS):
             if not _summarise(self.sums[0], self.books.anchors, centres, means, stats, stale):

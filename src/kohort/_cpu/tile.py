@@ -67,10 +67,10 @@ overload(step, strict=False, jit_options={"forceinline": True, "_nrt": False})(
 def tile(tag: Any, start: Any, rows: Array, at: Any, panels: Array, panel: int) -> Any:
     """Six vectors: what each row accumulates against ``panels[panel]``, beginning at `start`.
 
-    `at` holds the six rows' flat offsets into `rows`.
+    `start` holds a vector for each row, and `at` their flat offsets into `rows`.
     """
     depth, width = panels.shape[1], lanes(panels, 2)
-    a = b = c = d = e = f = start
+    a, b, c, d, e, f = start
     for j in range(depth):
         column = load(panels, (panel * depth + j) * width, width)
         a = step(tag, a, peek(rows, at[0] + j), column)
@@ -80,6 +80,12 @@ def tile(tag: Any, start: Any, rows: Array, at: Any, panels: Array, panel: int) 
         e = step(tag, e, peek(rows, at[4] + j), column)
         f = step(tag, f, peek(rows, at[5] + j), column)
     return a, b, c, d, e, f
+
+
+@inlined
+def six(start: Any) -> Any:
+    """The same start for every row."""
+    return start, start, start, start, start, start
 
 
 @inlined
