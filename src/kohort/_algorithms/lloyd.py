@@ -59,7 +59,7 @@ def _farthest(shard: Shard, centres: Floats, metric: Metric, count: int) -> list
     far = np.flatnonzero((costs >= least) & (costs > 0))
     far = far[np.argsort(-costs[far], kind="stable")[:count]]
     weights = np.ones(len(far)) if shard.weights is None else shard.weights[far]
-    fields = costs[far], far + shard.offset, labels[far], weights
+    fields: list[Floats] = [costs[far], far + shard.offset, labels[far], weights]
     return [_Outlier(*values) for values in zip(*fields, strict=True)]
 
 
