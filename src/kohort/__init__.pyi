@@ -1,3 +1,4 @@
+from . import plot as plot
 from .estimators.kmeans import KMeans as KMeans
 from .io.models import load as load
 from .io.models import save as save
