@@ -1,8 +1,11 @@
 from . import plot as plot
+from . import scores as scores
 from .estimators.kmeans import KMeans as KMeans
 from .io.models import load as load
 from .io.models import save as save
 from .preparation import Preparation as Preparation
+from .selection import ChoiceOfK as ChoiceOfK
+from .selection import choose_k as choose_k
 
 __all__: list[str]
 __version__: str

@@ -18,7 +18,7 @@ def _relax(rows: MemoryRows, centres: Floats, objective: Objective) -> LloydStat
     return drive(lloyd(rows, centres, objective), _RELAXATION).state
 
 
-def _breathe_in(rows: MemoryRows, centres: Floats, objective: Objective, depth: int) -> Floats:
+def breathe_in(rows: MemoryRows, centres: Floats, objective: Objective, depth: int) -> Floats:
     """Split the costliest clusters, each towards its farthest row."""
     labels, costs = rows.shard.nearest_costs(centres, objective.metric)
     if rows.weights is not None:
@@ -59,7 +59,7 @@ def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int)
     best = state = _relax(rows, start, objective)
     depth = max(min(_DEPTH, k // 2), k // 12)
     while depth and breaths and best.cost > 0:
-        grown = _breathe_in(rows, state.updated, objective, depth)
+        grown = breathe_in(rows, state.updated, objective, depth)
         if len(grown) == k:
             break
         grown = _relax(rows, grown, objective).updated

@@ -1,0 +1,2 @@
+from .selection import choice_of_k as choice_of_k
+from .selection import silhouettes as silhouettes
