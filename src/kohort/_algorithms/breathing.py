@@ -34,7 +34,7 @@ def breathe_in(rows: MemoryRows, centres: Floats, objective: Objective, depth: i
     return np.concatenate([centres, twins])
 
 
-def _breathe_out(rows: MemoryRows, centres: Floats, objective: Objective, k: int) -> Floats:
+def breathe_out(rows: MemoryRows, centres: Floats, objective: Objective, k: int) -> Floats:
     """Remove the centres that would be missed least, but never two that cover for each other."""
     labels, costs = rows.shard.two_nearest(centres, objective.metric)
     losses = (costs[:, 1] - costs[:, 0]) * (1 if rows.weights is None else rows.weights)
@@ -63,7 +63,7 @@ def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int)
         if len(grown) == k:
             break
         grown = _relax(rows, grown, objective).updated
-        state = _relax(rows, _breathe_out(rows, grown, objective, k), objective)
+        state = _relax(rows, breathe_out(rows, grown, objective, k), objective)
         gain = 1 - state.cost / best.cost
         if gain > _PROGRESS:
             best = state
