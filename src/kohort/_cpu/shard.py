@@ -5,17 +5,29 @@ from collections.abc import Mapping
 import numpy as np
 
 from kohort._cpu.exact import PlainSearch, label_type, own_costs
+from kohort._cpu.fuzzy import FuzzyPass
 from kohort._cpu.lane_search import LaneSearch
+from kohort._cpu.mixture import MixturePass
 from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
 from kohort._cpu.panel_search import PanelSearch
 from kohort._cpu.tally import Tally
 from kohort._metrics import Metric
-from kohort._passes import HardSums, TwoNearest, pin
-from kohort._types import Floats, Integers
+from kohort._passes import (
+    Fuzziness,
+    FuzzySums,
+    Gaussians,
+    GaussianSums,
+    HardSums,
+    Posterior,
+    TwoNearest,
+    pin,
+)
+from kohort._types import Array, Floats, Integers
 
 _PLAIN_PAIRS = 4_000
 _PLAIN_PAIRS_ONCE = 60_000
 _LANE_COLUMNS = 24
+_LANE_CENTRES = 18
 _LANE_VALUES = 8_192
 
 
@@ -92,12 +104,25 @@ class DenseShard:
         sums.costs = np.bincount(labels, weighted, len(centres))
         return sums
 
+    def fuzzy_sums(self, centres: Floats, fuzziness: Fuzziness) -> FuzzySums:
+        prepared = FuzzyPass(self.X, self.magnitude, self.threads, centres, fuzziness)
+        return prepared.sums(self.weights)
+
+    def memberships(self, centres: Floats, fuzziness: Fuzziness) -> Floats:
+        return FuzzyPass(self.X, self.magnitude, self.threads, centres, fuzziness).memberships()
+
+    def gaussian_sums(self, gaussians: Gaussians) -> GaussianSums:
+        return MixturePass(self.X, self.threads, gaussians).sums(self.weights)
+
+    def posterior(self, gaussians: Gaussians, wanted: Posterior) -> Array:
+        return MixturePass(self.X, self.threads, gaussians).by_row(wanted)
+
     def _repeated_search(self, centres: Floats) -> PlainSearch | LaneSearch | PanelSearch:
         (k, d), search = centres.shape, self._search
         if len(self) * k < _PLAIN_PAIRS:
             if not isinstance(search, PlainSearch):
                 search = PlainSearch(self.X, self.threads, k)
-        elif d <= _LANE_COLUMNS or k * d <= _LANE_VALUES:
+        elif d <= _LANE_COLUMNS or k <= _LANE_CENTRES or k * d <= _LANE_VALUES:
             if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
                 search = self._search = None  # free the old one first
                 search = LaneSearch(self.X, self.threads, k, repeated=True)

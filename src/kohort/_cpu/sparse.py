@@ -1,6 +1,8 @@
 """The passes over a CSR block. Euclidean and cosine costs touch only the stored values."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +17,17 @@ from kohort._cpu.simd import fma
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
 from kohort._metrics import Metric
-from kohort._passes import HardSums, TwoNearest, pin
-from kohort._types import Floats, Integers
+from kohort._passes import (
+    Fuzziness,
+    FuzzySums,
+    Gaussians,
+    GaussianSums,
+    HardSums,
+    Posterior,
+    TwoNearest,
+    pin,
+)
+from kohort._types import Array, Floats, Integers
 
 _WIDTH = 8
 _PART = 256
@@ -167,6 +178,18 @@ class SparseShard:
         counts = np.bincount(labels, weights > 0, k)
         return HardSums(counts, totals, np.bincount(labels, weights * costs, k), means)
 
+    def fuzzy_sums(self, centres: Floats, fuzziness: Fuzziness) -> FuzzySums:
+        return reduce(add, self._densely(lambda block: block.fuzzy_sums(centres, fuzziness)))
+
+    def memberships(self, centres: Floats, fuzziness: Fuzziness) -> Floats:
+        return np.concatenate([*self._densely(lambda block: block.memberships(centres, fuzziness))])
+
+    def gaussian_sums(self, gaussians: Gaussians) -> GaussianSums:
+        return reduce(add, self._densely(lambda block: block.gaussian_sums(gaussians)))
+
+    def posterior(self, gaussians: Gaussians, wanted: Posterior) -> Array:
+        return np.concatenate([*self._densely(lambda block: block.posterior(gaussians, wanted))])
+
     def _cheapest(self, centres: Floats, metric: Metric, ranks: int) -> TwoNearest:
         if metric in ("euclidean", "cosine"):
             return self._measure(centres, metric, ranks)
@@ -177,7 +200,8 @@ class SparseShard:
         step = max(1, _DENSE_VALUES // self.X.shape[1])
         for first in range(0, len(self), step):
             block = self.X[first : first + step].toarray()
-            yield compute(DenseShard(block, None, self.magnitude, self.threads))
+            weights = None if self.weights is None else self.weights[first : first + step]
+            yield compute(DenseShard(block, weights, self.magnitude, self.threads))
 
     def _measure(self, centres: Floats, metric: Metric, ranks: int) -> TwoNearest:
         (k, d), factors = centres.shape, np.empty(0)
