@@ -1,5 +1,7 @@
 """A small weighted sample that stands in for all the rows while centres are being chosen."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kohort._algorithms.lloyd import hard_sums
@@ -7,7 +9,7 @@ from kohort._metrics import Metric
 from kohort._passes import Shard
 from kohort._rows.base import Rows, stack
 from kohort._rows.memory import MemoryRows
-from kohort._types import Floats, Matrix
+from kohort._types import Array, Floats, Integers, Matrix
 
 _BLOCK = 1 << 15
 _WORTHWHILE = 3  # sample only from this many times the sample's size
@@ -15,7 +17,40 @@ _WORTHWHILE = 3  # sample only from this many times the sample's size
 
 def total_weight(rows: Rows) -> float:
     """The sum of the weights, or the number of rows."""
+    if not rows.is_weighted:
+        return float(len(rows))
     return rows.reduce(lambda s: float(len(s) if s.weights is None else s.weights.sum()))
+
+
+def _luck(seed: int, shard: Shard) -> np.random.Generator:
+    """One draw a row, which depends on its overall index and not on how the rows are divided."""
+    return np.random.Generator(np.random.PCG64(seed).advance(shard.offset))
+
+
+def _least(keys: Floats, count: int) -> Integers:
+    kept = np.argpartition(keys, count)[:count] if count < len(keys) else np.arange(len(keys))
+    return kept[np.argsort(keys[kept])]
+
+
+def shuffled(
+    rows: Rows, count: int, seed: int, admits: Callable[[Shard], Array] | None = None
+) -> Integers:
+    """The first `count` indices of a shuffle by weight (Efraimidis & Spirakis 2006).
+
+    Rows of weight 0 are left out, as are those that `admits` marks false.
+    """
+
+    def earliest(shard: Shard) -> tuple[Floats, Integers]:
+        keys = -np.log1p(-_luck(seed, shard).random(len(shard)))
+        if shard.weights is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                keys = np.log(keys) - np.log(shard.weights)
+        eligible = np.flatnonzero((keys < np.inf) & (admits is None or admits(shard)))
+        kept = eligible[_least(keys[eligible], count)]
+        return keys[kept], kept + shard.offset
+
+    keys, indices = map(np.concatenate, zip(*rows.map(earliest), strict=True))
+    return indices[_least(keys, count)]
 
 
 def sample(
@@ -44,8 +79,7 @@ def sample(
         if guide is not None:
             labels, costs = shard.nearest_costs(guide, metric)
             shard.forget()
-        # A row's luck depends on its overall index, not on how the rows are divided.
-        luck = np.random.Generator(np.random.PCG64(seed).advance(shard.offset))
+        luck = _luck(seed, shard)
         chosen, weights = [np.empty(0, np.intp)], [np.empty(0)]
         for first in range(0, len(shard), _BLOCK):
             span, count = slice(first, first + _BLOCK), min(_BLOCK, len(shard) - first)

@@ -1,14 +1,16 @@
 """The ways to choose starting centres. A row of weight 0 is never chosen."""
 
+import functools
 import math
 
 import numpy as np
 
-from kohort._algorithms.sampling import sample
+from kohort._algorithms.sampling import sample, shuffled
 from kohort._metrics import Metric, as_distances
+from kohort._passes import Shard
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
-from kohort._types import Floats, Integers
+from kohort._types import Array, Floats, Integers
 
 INITS = ("k-means++", "first", "random", "uniform", "spread")
 _SHUFFLES = 100
@@ -62,22 +64,19 @@ def plus_plus(
     return greedy_plus_plus(sample(pool, size, rng, centres, metric), k, metric, rng), pool
 
 
-def _weights(rows: Rows) -> Floats | None:
-    parts = [part for part in rows.map(lambda shard: shard.weights) if part is not None]
-    return np.concatenate(parts) if parts else None
-
-
 def _first(rows: Rows, k: int) -> Floats:
-    weights = _weights(rows)
-    return rows.take(np.resize(np.arange(k) if weights is None else np.flatnonzero(weights), k))
+    def own(shard: Shard) -> Integers:
+        if shard.weights is None:
+            return shard.offset + np.arange(min(k, len(shard)))
+        return shard.offset + np.flatnonzero(shard.weights)[:k]
+
+    return rows.take(np.resize(np.concatenate(rows.map(own)), k))
 
 
 def _random(rows: Rows, k: int, rng: np.random.Generator) -> Floats:
-    weights = _weights(rows)
-    if weights is None:
+    if not rows.is_weighted:
         return rows.take(rng.choice(len(rows), k, replace=False))
-    count = min(k, int(np.count_nonzero(weights)))
-    return rows.take(np.resize(rng.choice(len(rows), count, False, weights / weights.sum()), k))
+    return rows.take(np.resize(shuffled(rows, k, int(rng.integers(2**63))), k))
 
 
 def _uniform(rows: Rows, k: int, rng: np.random.Generator) -> Floats:
@@ -85,25 +84,26 @@ def _uniform(rows: Rows, k: int, rng: np.random.Generator) -> Floats:
     return rng.uniform(boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0), (k, rows.shape[1]))
 
 
+def _clear_of(shard: Shard, points: Floats, metric: Metric, gap: float) -> Array:
+    return as_distances(shard.nearest_costs(points, metric)[1], metric) >= gap
+
+
 def _spread(rows: Rows, k: int, metric: Metric, gap: float, rng: np.random.Generator) -> Floats:
-    weights = _weights(rows)
-    eligible = np.arange(len(rows)) if weights is None else np.flatnonzero(weights)
+    """Go through a shuffle, accepting each row that is `gap` from all those accepted before."""
     for _ in range(_SHUFFLES):
-        accepted = np.empty((0, rows.shape[1]))
-        for indices in np.array_split(rng.permutation(eligible), -(-len(eligible) // _SCAN)):
-            batch = rows.like(rows.take(indices), None)
-            free = np.ones(len(batch), bool)
-            fresh: Floats = accepted
-            while True:
-                if len(fresh):
-                    distances = as_distances(batch.shard.costs_from(fresh, metric), metric)
-                    free &= (distances >= gap).all(axis=0)
-                if not free.any():
-                    break
+        shuffle, admits = int(rng.integers(2**63)), None
+        accepted: Floats = np.empty((0, rows.shape[1]))
+        while len(indices := shuffled(rows, max(_SCAN, k), shuffle, admits)):
+            batch, free = rows.like(rows.take(indices), None), np.ones(len(indices), bool)
+            while free.any():
                 fresh = batch.take(np.flatnonzero(free)[:1])
                 accepted, free[free.argmax()] = np.r_[accepted, fresh], False
                 if len(accepted) == k:
                     return accepted
+                free &= _clear_of(batch.shard, fresh, metric, gap)
+            if len(indices) < max(_SCAN, k):
+                break
+            admits = functools.partial(_clear_of, points=accepted, metric=metric, gap=gap)
     raise ValueError(
         f"init='spread' found no {k} rows that are min_distance={gap} apart in {_SHUFFLES} "
         "shuffles. Lower min_distance or n_clusters."

@@ -36,6 +36,8 @@ class Rows(ABC):
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     """The type that fitted centres and other outputs should have."""
+    weights: Any
+    """As they were given, wherever that is: passes read them from the shards."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -47,6 +49,11 @@ class Rows(ABC):
     @abstractmethod
     def like(self, X: Matrix, weights: Floats | None) -> "MemoryRows":
         """Rows in memory, such as a sample of these, that compute as these do."""
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether weights were given."""
+        return self.weights is not None
 
     def reduce(self, compute: Callable[[Shard], Result]) -> Result:
         """The sum of each shard's summary."""

@@ -14,6 +14,8 @@ from kohort._types import Floats, Integers, Matrix
 class MemoryRows(Rows):
     """`magnitude` bounds the absolute values in `X`."""
 
+    weights: Floats | None
+
     def __init__(
         self,
         X: Matrix,

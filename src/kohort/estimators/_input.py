@@ -1,6 +1,7 @@
 """From what users pass to checked `Rows`."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from kohort._cpu.extent import greatest_magnitude
 from kohort._metrics import Metric
+from kohort._rows import disk
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Matrix, MatrixLike
@@ -50,12 +52,13 @@ def _as_floats(X: MatrixLike, name: str, *, accept_sparse: bool) -> tuple[Matrix
     return np.require(X, storage, ["C", "A", "E"]), result
 
 
-def _checked_magnitude(X: Matrix, name: str, threads: int) -> float:
+def _checked_magnitude(X: Matrix, name: str, threads: int, first_row: int) -> float:
     values = X if isinstance(X, np.ndarray) else np.ascontiguousarray(X.data)
     magnitude = greatest_magnitude(values, threads)
     if not math.isfinite(magnitude):
         at = int(np.argmax(np.isnan(values) if math.isnan(magnitude) else np.isinf(values)))
         row = at // X.shape[1] if isinstance(X, np.ndarray) else (X.indptr <= at).sum() - 1
+        row += first_row
         what = "NaN" if math.isnan(magnitude) else "infinity"
         raise ValueError(f"{name} contains {what}, first in row {row}. Fill it or drop the row.")
     if magnitude > _SQUARABLE[1] or 0 < magnitude < _SQUARABLE[0]:
@@ -66,12 +69,12 @@ def _checked_magnitude(X: Matrix, name: str, threads: int) -> float:
     return magnitude
 
 
-def _refuse_zero_rows(X: Matrix, name: str) -> None:
+def _refuse_zero_rows(X: Matrix, name: str, first_row: int) -> None:
     filled = X.any(axis=1) if isinstance(X, np.ndarray) else (X != 0).sum(axis=1) > 0
     if not filled.all():
         raise ValueError(
-            f"Row {filled.argmin()} of {name} is a zero vector, which has no cosine distance. "
-            "Drop it or choose another metric."
+            f"Row {first_row + filled.argmin()} of {name} is a zero vector, which has no cosine "
+            "distance. Drop it or choose another metric."
         )
 
 
@@ -103,13 +106,14 @@ def memory_rows(
     metric: Metric = "euclidean",
     accept_sparse: bool = False,
     name: str = "X",
+    first_row: int = 0,
 ) -> MemoryRows:
     """Check an array, data frame or sparse matrix, and its weights."""
     threads = checked_threads(n_jobs)
     X, dtype = _as_floats(X, name, accept_sparse=accept_sparse)
-    magnitude = _checked_magnitude(X, name, threads)
+    magnitude = _checked_magnitude(X, name, threads, first_row)
     if metric == "cosine":
-        _refuse_zero_rows(X, name)
+        _refuse_zero_rows(X, name, first_row)
     return MemoryRows(X, checked_weights(sample_weight, X.shape[0]), dtype, magnitude, threads)
 
 
@@ -137,6 +141,14 @@ def match_columns(estimator: BaseEstimator, X: MatrixLike, d: int, *, reset: boo
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
+def _is_elsewhere(X: MatrixLike) -> bool:
+    """Whether `X` is a large memory map, a Dask collection, or names files."""
+    if isinstance(X, np.ndarray):
+        return isinstance(X, np.memmap) and X.ndim == 2 and X.nbytes > disk.SMALL_BYTES
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return isinstance(first, str | os.PathLike) or type(X).__module__.startswith("dask")
+
+
 def rows_for(
     estimator: BaseEstimator,
     X: MatrixLike,
@@ -148,8 +160,13 @@ def rows_for(
 ) -> Rows:
     """The rows for one of an estimator's methods. `reset` is true in ``fit``."""
     one_of("device", getattr(estimator, "device", "auto"), ("auto", "cpu"))
-    rows = memory_rows(
-        X, sample_weight, n_jobs=estimator.n_jobs, metric=metric, accept_sparse=accept_sparse
-    )
+    options = {"n_jobs": estimator.n_jobs, "metric": metric, "accept_sparse": accept_sparse}
+    if _is_elsewhere(X):
+        from kohort.estimators._large import large_rows
+
+        large, header = large_rows(X, sample_weight, repeated=reset, **options)
+        match_columns(estimator, header, header.shape[1], reset=reset)
+        return large
+    rows = memory_rows(X, sample_weight, **options)
     match_columns(estimator, X, rows.shape[1], reset=reset)
     return rows
