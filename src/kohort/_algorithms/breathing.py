@@ -53,13 +53,24 @@ def breathe_out(rows: MemoryRows, centres: Floats, objective: Objective, k: int)
     return np.delete(centres, removed, axis=0)
 
 
+def _is_beyond_doubt(rows: MemoryRows, state: LloydState, objective: Objective) -> bool:
+    """Whether merging any two clusters would cost more than splitting any one could gain."""
+    if objective != Objective() or len(state.centres) < 2:
+        return False
+    labels, gaps = rows.like(state.updated, None).shard.two_nearest(state.updated, "euclidean")
+    own, other = state.sums.weights[labels].T
+    return bool((own * other * gaps[:, 1] > state.sums.costs.max() * (own + other)).all())
+
+
 def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int) -> Floats:
     """The best centres found in `breaths` rounds. Those that mend a plain fault are free."""
     k = len(start)
     best = state = _relax(rows, start, objective)
     depth = max(min(_DEPTH, k // 2), k // 12)
     while depth and breaths and best.cost > 0:
-        grown = breathe_in(rows, state.updated, objective, depth)
+        if state is best and _is_beyond_doubt(rows, best, objective):
+            break
+        grown = breathe_in(rows, state.centres, objective, depth)
         if len(grown) == k:
             break
         grown = _relax(rows, grown, objective).updated

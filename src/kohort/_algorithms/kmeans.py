@@ -14,7 +14,7 @@ from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
 
-_BREATHS = 6
+_MOST_BREATHS = 20
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class Search:
     min_distance: float = 0.0
 
 
-def _pool_size(k: int) -> int:
-    return max(4096, 128 * k)
+def _pool_size(n: int, k: int) -> int:
+    """Enough rows to judge a move by, and few enough that refining costs less than descending."""
+    return max(4096, 48 * k, min(128 * k, n // 4), min(512 * k, n // 16))
 
 
 def _start(
@@ -38,14 +39,16 @@ def _start(
     if not isinstance(init, str):
         centres = init() if callable(init) else init
     elif init == "k-means++" and search.refine:
-        centres, pool = plus_plus(rows, k, metric, rng, _pool_size(k))
+        centres, pool = plus_plus(rows, k, metric, rng, _pool_size(len(rows), k))
     else:
         centres = seed(rows, k, init, metric, rng, search.min_distance)
     if not search.refine or k == 1:
         return centres
     if pool is None:
-        pool = sample(rows, _pool_size(k), rng, centres, metric)
-    return breathe(pool, centres, objective, _BREATHS)
+        pool = sample(rows, _pool_size(len(rows), k), rng, centres, metric)
+    # The smaller the pool beside all the rows, the more breaths one descent's time will buy.
+    breaths = min(_MOST_BREATHS, min(2 + k // 4, 6) * max(1, len(rows) // (4 * len(pool))))
+    return breathe(pool, centres, objective, breaths)
 
 
 def starts(

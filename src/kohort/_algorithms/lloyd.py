@@ -29,6 +29,7 @@ class LloydState(NamedTuple):
     cost: float
     updated: Floats
     change: float
+    sums: HardSums
 
 
 class Clustering(NamedTuple):
@@ -140,7 +141,7 @@ def lloyd(rows: Rows, centres: Floats, objective: Objective) -> Iterator[LloydSt
         ceiling = 10 * len(centres) * cost / weight if objective.metric == "euclidean" else np.inf
         scale = min(variance, ceiling)
         change = movement and (movement / scale if scale > 0 else np.inf)
-        yield LloydState(used, cost, updated, change)
+        yield LloydState(used, cost, updated, change, sums)
         centres = updated
 
 

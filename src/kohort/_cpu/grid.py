@@ -46,7 +46,7 @@ class GridCentres(NamedTuple):
 
 def fit_grid(X: Floats) -> Grid:
     """Fit the ball to a sample, leaving out far rows: they would make the grid coarse."""
-    sample = X[np.linspace(0, len(X) - 1, min(_SAMPLE, len(X))).astype(np.intp)].astype(np.float64)
+    sample = X[:: -(-len(X) // _SAMPLE) | 1].astype(np.float64)
     core, usual = sample, len(sample) * 49 // 50
     for _ in range(2):
         origin = core.mean(axis=0, keepdims=True).astype(X.dtype)
@@ -96,11 +96,15 @@ def _snap_centres(origin: Floats, scale: float, radius: float, out: GridCentres)
         out.halves[centre] = snap(out.exact, centre, origin, -factor, np.inf, out.words, at)
 
 
-def snap_centres(grid: Grid, centres: Floats, room: int) -> GridCentres:
-    """Put centres on the grid, padded to `room` with ones that never win."""
-    words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
-    out = GridCentres(centres, words, np.zeros(room, np.int32), np.zeros(room, np.bool_))
-    out.halves[len(centres) :] = NO_SCORE - _RADIUS**2 // 2  # leaves room to add a row's half
+def snap_centres(
+    grid: Grid, centres: Floats, room: int, spent: GridCentres | None = None
+) -> GridCentres:
+    """Put centres on the grid, padded to `room` with ones that never win. Overwrites `spent`."""
+    if spent is None:
+        words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
+        halves = np.full(room, NO_SCORE - _RADIUS**2 // 2, np.int32)  # a row's half still fits
+        spent = GridCentres(centres, words, halves, np.zeros(room, np.bool_))
+    out = GridCentres(centres, *spent[1:])
     _snap_centres(grid.origin.astype(np.float64), grid.scale, grid.radius, out)
     return out
 

@@ -23,6 +23,7 @@ from kohort._cpu.grid import (
 )
 from kohort._cpu.memory import LANES, aligned_zeros, load, peek, round_up, store
 from kohort._cpu.simd import (
+    add_pair_products,
     bits,
     convert,
     in_lane,
@@ -64,10 +65,17 @@ def _pack(
 ) -> None:
     stride = words.shape[1]
     for t in range(min(_WIDTH, len(X) - first)):
-        halves[t] = snap(X, first + t, grid.origin, grid.scale, grid.radius, words, t * stride)
+        snap(X, first + t, grid.origin, grid.scale, grid.radius, words, t * stride)
     for j in range(len(panel)):
         for t in range(_WIDTH):
             panel[j, t] = peek(words, t * stride + j)
+    # `snap` measures each row too, but adding up across lanes would be most of its cost.
+    lengths, rough = zeros(np.int32, _WIDTH), zeros(np.float32, _WIDTH)
+    for j in range(len(panel)):
+        pairs = load(panel, j * _WIDTH, _WIDTH)
+        lengths = add_pair_products(lengths, pairs, pairs)
+        rough += convert(add_pair_products(splat(0, pairs), pairs, pairs), np.float32)
+    store(halves, 0, where(rough < (grid.radius - grid.margin) ** 2, lengths >> 1, STRAY))
 
 
 @inlined
@@ -189,14 +197,14 @@ class LaneSearch:
         self.packed = _Packed(panels, aligned_zeros((slots, _WIDTH), np.int32), repeated)
         self.needs_packing = True
         self.labels = aligned_zeros((round_up(n, _WIDTH),), label_type(k))
-        self.scratch = self._scratch(round_up(k, ROWS))
+        self.snapped: GridCentres | None = None
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
         (n, d), room = self.X.shape, round_up(len(centres), ROWS)
-        if self.scratch.leasts.shape[1] < ROWS + room // ROWS:
-            self.scratch = self._scratch(room)
-        snapped = snap_centres(self.grid, centres, room)
+        if self.snapped is None or len(self.snapped.exact) != len(centres):
+            self.scratch, self.snapped = self._scratch(room), None
+        snapped = self.snapped = snap_centres(self.grid, centres, room, self.snapped)
         row_work = room * (d + 6) / (4 * LANES) + d / 4 + 20 * self.needs_packing
         part = round_up(int(min(_PART_WORK / row_work, n / 8)) + 1, _WIDTH)
         rows = self.X, self.grid, self.packed, self.needs_packing

@@ -1,5 +1,6 @@
 """Moving vectors to and from arrays. Offsets are flat, in elements, and never wrap around."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -27,8 +28,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -raw.__array_interface__["data"][0] % CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % CACHE_LINE
+    return np.ndarray(shape, dtype, raw, start)
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from kohort._cpu.compiler import kernel
 from kohort._cpu.exact import label_type
 from kohort._cpu.grid import fit_grid, snap_centres, words_per_row
-from kohort._cpu.memory import LANES, aligned_zeros, load, round_up
+from kohort._cpu.memory import LANES, aligned_zeros, load, round_up, store
 from kohort._cpu.panel_kernel import WIDTH, Block, Bounds, Layout, assign
 from kohort._cpu.simd import convert, fma, reinterpret, total, zeros
 from kohort._cpu.threads import share
@@ -41,6 +41,7 @@ def _follow(before: Integers, words: Integers, halves: Integers, layout: Layout)
                 old = convert(reinterpret(load(before, at, LANES), np.int16), np.float32)
                 new = convert(reinterpret(load(words, at, LANES), np.int16), np.float32)
                 squares = fma(new - old, new - old, squares)
+                store(before, at, load(words, at, LANES))
             layout.halves[seat] = halves[centre]
             if total(squares) > 0:
                 # Rounded up to whole steps, so that float32 adds them exactly.
@@ -64,10 +65,10 @@ class PanelSearch:
         snapped = snap_centres(self.grid, centres, room)
         points = snapped.words[:k].view(np.int16).astype(np.float32)
         occupants = _neighbourly_order(points, group_size)
-        self.words = np.zeros_like(snapped.words)
+        self.snapped, self.words = snapped, np.zeros_like(snapped.words)
         self.layout = Layout(
             panels=aligned_zeros((room // WIDTH, -(-d // 2), WIDTH), np.int32),
-            halves=snapped.halves,
+            halves=snapped.halves.copy(),
             occupants=occupants,
             seats=occupants.argsort(),
             group_size=group_size,
@@ -92,12 +93,11 @@ class PanelSearch:
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
         layout = self.layout
-        snapped = snap_centres(self.grid, centres, self.k)
+        snapped = self.snapped = snap_centres(self.grid, centres, self.k, self.snapped)
         _follow(self.words, snapped.words, snapped.halves, layout)
-        self.words = snapped.words
         # Bounds are stored with the erosion added, which costs them digits.
         grid = self.grid._replace(margin=self.grid.margin + 1e-6 * float(layout.erosion.max()))
-        layout.margins[:] = np.where(snapped.strays, np.inf, grid.margin)
+        layout.margins[:] = np.where(snapped.strays[: self.k], np.inf, grid.margin)
         args = self.X, grid, snapped, layout, self.bounds, self.spaces
         share(assign, *args, threads=self.threads, work=self.X.size * (1 + self.k / (8 * LANES)))
         return self.bounds.labels
