@@ -1,6 +1,10 @@
 from . import plot as plot
 from . import scores as scores
+from .compression import Quantization as Quantization
+from .compression import quantize as quantize
 from .estimators.kmeans import KMeans as KMeans
+from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
+from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer
 from .io.models import load as load
 from .io.models import save as save
 from .preparation import Preparation as Preparation
