@@ -1,5 +1,6 @@
 """The metrics, and how a distance relates to the cost that k-means adds up."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -7,7 +8,16 @@ import numpy as np
 
 from kohort._types import Floats
 
-Metric: TypeAlias = str | Callable[[Floats, Floats], float]
+
+class TableMetric(ABC):
+    """A symmetric metric that measures many pairs in one call."""
+
+    @abstractmethod
+    def table(self, X: Floats, points: Floats) -> Floats:
+        """The rows-by-points table of distances, as a new C-ordered array."""
+
+
+Metric: TypeAlias = str | Callable[[Floats, Floats], float] | TableMetric
 
 METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "hamming")
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}

@@ -20,7 +20,7 @@ from kohort._cpu.tile import (
     six,
     tile,
 )
-from kohort._metrics import Metric
+from kohort._metrics import Metric, TableMetric
 from kohort._passes import TwoNearest
 from kohort._types import Floats, Integers
 
@@ -33,6 +33,7 @@ TAGS = {
 }
 _BLOCK = 8 * ROWS
 _PANELS_PER_PART = 32
+_PAIRS_AT_ONCE = 1 << 20
 _FLOAT32_RANGE = 1e-12, 1e15  # magnitudes whose differences square and add up safely
 
 
@@ -176,6 +177,8 @@ class CallableTargets:
         """The rows-by-points table."""
         from scipy.spatial.distance import cdist
 
+        if isinstance(self.metric, TableMetric):
+            return self.metric.table(X, self.points)
         costs: Floats = cdist(X.astype(np.float64), self.points.astype(np.float64), self.metric)
         if not (np.isfinite(costs) & (costs >= 0)).all():
             raise ValueError("metric returned a distance that is negative, NaN or infinite.")
@@ -183,9 +186,15 @@ class CallableTargets:
 
     def cheapest(self, X: Floats, ranks: int) -> TwoNearest:
         """The labels and costs of each row's `ranks` cheapest points."""
-        costs = np.c_[self.costs(X), np.full(len(X), np.inf)]
-        labels = np.argsort(costs, axis=1, kind="stable")[:, :ranks].astype(np.int32)
-        return TwoNearest(labels, np.take_along_axis(costs, labels, axis=1))
+        out = TwoNearest(np.empty((len(X), ranks), np.int32), np.empty((len(X), ranks)))
+        step = max(1, _PAIRS_AT_ONCE // len(self.points))
+        for span in (slice(first, first + step) for first in range(0, len(X), step)):
+            costs = self.costs(X[span])
+            for rank in range(ranks):
+                least = np.arange(len(costs)), costs.argmin(axis=1)
+                out.labels[span, rank], out.costs[span, rank] = least[1], costs[least]
+                costs[least] = np.inf
+        return out
 
 
 def targets(
