@@ -193,3 +193,11 @@ def test_sparse_rows_are_never_dense_whole():
 def test_verbose_shows_progress(capsys):
     KMeans(2, verbose=1).fit(B)
     assert "cost 4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("refine", [True, False])
+def test_the_cost_never_rises(refine):
+    X = np.random.default_rng(0).normal(size=(30_000, 5))
+    history = KMeans(7, refine=refine, random_state=0).fit(X).cost_history_
+    assert len(history) > 10
+    assert (np.diff(history) <= 0).all()

@@ -8,14 +8,14 @@ from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
 
 _DEPTH = 5
-_RELAXATION = Stopping(max_iter=6, tol=1e-3)
+_RELAXATION = Stopping(max_iter=8, tol=1e-3)
 _NUDGE = 0.05
 _PROGRESS = 1e-4
 _BREAKTHROUGH = 0.3  # of one cluster's share of the cost, for each centre moved
 
 
 def _relax(rows: MemoryRows, centres: Floats, objective: Objective) -> LloydState:
-    return drive(lloyd(rows, centres, objective), _RELAXATION).state
+    return drive(lloyd(rows, centres, objective, hasten=True), _RELAXATION).state
 
 
 def breathe_in(rows: MemoryRows, centres: Floats, objective: Objective, depth: int) -> Floats:

@@ -77,7 +77,7 @@ def kmeans(
 ) -> Clustering:
     """The cheapest clustering over the restarts, the earliest on a tie."""
     results = (
-        descend(rows, start, objective, stopping, progress)
+        descend(rows, start, objective, stopping, progress, hasten=search.refine)
         for start in starts(rows, k, objective, search, rng)
     )
     best = next(results)

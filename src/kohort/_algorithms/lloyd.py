@@ -13,6 +13,8 @@ from kohort._passes import HardSums, Shard, pin
 from kohort._rows.base import Rows
 from kohort._types import Floats
 
+_OVERSHOOT = 1.85
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -124,12 +126,17 @@ def _variance(sums: HardSums, centres: Floats, metric: Metric) -> float:
     return float(variance / centres.shape[1])
 
 
-def lloyd(rows: Rows, centres: Floats, objective: Objective) -> Iterator[LloydState]:
+def lloyd(
+    rows: Rows, centres: Floats, objective: Objective, *, hasten: bool = False
+) -> Iterator[LloydState]:
     """Yield the state after each pass.
 
     `change` is scikit-learn's: the centres' squared movement over the columns' mean variance.
+    With `hasten`, means that are creeping overshoot, which halves the passes. A step of less than
+    twice the way to the mean still lowers the cost.
     """
-    variance = None
+    variance, previous = None, np.zeros(centres.size)
+    hasten = hasten and objective == Objective()
     while True:
         used, sums, updated = _pass(rows, centres, objective)
         cost, moves = float(sums.costs.sum()), (updated - centres).ravel()
@@ -141,15 +148,24 @@ def lloyd(rows: Rows, centres: Floats, objective: Objective) -> Iterator[LloydSt
         ceiling = 10 * len(centres) * cost / weight if objective.metric == "euclidean" else np.inf
         scale = min(variance, ceiling)
         change = movement and (movement / scale if scale > 0 else np.inf)
-        yield LloydState(used, cost, updated, change, sums)
-        centres = updated
+        # Creeping means go on in the same direction; settled ones step back from an overshoot.
+        creeps = hasten and used is centres and np.einsum("i,i->", moves, previous) > 0
+        yield LloydState(used, cost, updated, change * _OVERSHOOT**2 if creeps else change, sums)
+        centres = centres + _OVERSHOOT * (updated - centres) if creeps else updated
+        previous = moves
 
 
 def descend(
-    rows: Rows, start: Floats, objective: Objective, stopping: Stopping, progress: str | None = None
+    rows: Rows,
+    start: Floats,
+    objective: Objective,
+    stopping: Stopping,
+    progress: str | None = None,
+    *,
+    hasten: bool = False,
 ) -> Clustering:
     """Run Lloyd's algorithm to its end: centres in the rows' type, none empty if rows allow."""
-    run = drive(lloyd(rows, start, objective), stopping, progress)
+    run = drive(lloyd(rows, start, objective, hasten=hasten), stopping, progress)
     moves_on = run.stop in (Stop.TOLERANCE, Stop.MAX_ITER)
     centres = run.state.updated if moves_on else run.state.centres
     centres = centres.astype(rows.dtype, copy=False).astype(np.float64, copy=False)
