@@ -3,6 +3,7 @@ from . import scores as scores
 from .compression import Quantization as Quantization
 from .compression import quantize as quantize
 from .estimators.kmeans import KMeans as KMeans
+from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
 from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer
 from .io.models import load as load

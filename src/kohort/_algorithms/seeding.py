@@ -21,7 +21,7 @@ def _seeding_size(k: int) -> int:
     return max(2048, 8 * k)
 
 
-def _canonical_order(rows: MemoryRows) -> Integers:
+def canonical_order(rows: MemoryRows) -> Integers:
     """Sort along a fixed direction, so that the order of the input does not decide the draws."""
     direction = np.sqrt(np.arange(2.0, rows.shape[1] + 2)) % 1 + 1
     dense = isinstance(rows.X, np.ndarray)
@@ -31,7 +31,7 @@ def _canonical_order(rows: MemoryRows) -> Integers:
 def greedy_plus_plus(rows: MemoryRows, k: int, metric: Metric, rng: np.random.Generator) -> Floats:
     """k-means++ (Arthur & Vassilvitskii 2007), keeping the best of several draws at each step."""
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    order, trials = _canonical_order(rows), 2 + int(math.log(k))
+    order, trials = canonical_order(rows), 2 + int(math.log(k))
     costs, centres = np.full(len(rows), np.inf), np.empty((k, rows.shape[1]))
     running = by_weight = weights[order].cumsum()
     for step in range(k):

@@ -1,5 +1,7 @@
 """What every estimator whose model is a set of centres can do once fitted."""
 
+import warnings
+
 import numpy as np
 from sklearn.base import (
     BaseEstimator,
@@ -7,6 +9,7 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +19,17 @@ from kohort._rows.base import Rows, as_points
 from kohort._types import Floats, Integers, MatrixLike
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import checked_metric
+
+
+def warn_if_few_distinct(found: int, k: int) -> None:
+    """Call this from ``fit``, with the number of clusters that differ and hold rows."""
+    if found < k:
+        warnings.warn(
+            f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}): "
+            f"X has only {found} distinct rows.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 class CentreClusterer(

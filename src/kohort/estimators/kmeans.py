@@ -1,11 +1,9 @@
 """The k-means estimator."""
 
-import warnings
 from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from kohort._algorithms.driver import Stopping
 from kohort._algorithms.kmeans import Search, kmeans
@@ -14,7 +12,7 @@ from kohort._algorithms.seeding import INITS
 from kohort._metrics import Metric
 from kohort._rows.base import Rows
 from kohort._types import Floats, MatrixLike, Seed
-from kohort.estimators._centres import CentreClusterer
+from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
 from kohort.estimators._input import checked_centres
 from kohort.estimators._parameters import (
     cluster_count,
@@ -150,13 +148,7 @@ class KMeans(CentreClusterer):
         self.converged_ = result.run.converged
 
         result.run.warn_unless_converged("KMeans")
-        if (found := np.count_nonzero(result.sums.counts)) < k:
-            warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}): "
-                f"X has only {found} distinct rows.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        warn_if_few_distinct(int(np.count_nonzero(result.sums.counts)), k)
         return self
 
     def _objective(self) -> Objective:
