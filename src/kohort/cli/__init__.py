@@ -2,6 +2,7 @@
 
 import typer
 
+from kohort.cli._groups import with_option_groups
 from kohort.cli.cluster import cluster
 
 app = typer.Typer(
@@ -12,7 +13,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for command in (cluster,):
-    app.command()(command)
+    app.command()(with_option_groups(command))
 
 
 def main() -> None:

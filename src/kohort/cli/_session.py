@@ -43,6 +43,22 @@ class Session:
         if not self.quiet:
             print(printable(message), file=sys.stderr)
 
+    @contextmanager
+    def working(self, activity: str) -> Iterator[None]:
+        """Show a spinner during a step that may be long, if someone is watching."""
+        if self.quiet or not sys.stderr.isatty():
+            yield
+            return
+        from rich.console import Console
+
+        with Console(stderr=True).status(activity):
+            yield
+
+    def say(self, line: str = "") -> None:
+        """Print a line of the result, unless JSON was asked for."""
+        if not self.as_json:
+            print(printable(line))
+
     def warn(self, message: object, *_: object) -> None:
         """Say what may be wrong, once."""
         if str(message) not in self.warnings:

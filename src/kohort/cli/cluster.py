@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from kohort.cli._options import Json, Model, Output, Quiet, Seed, Table
-from kohort.cli._session import refuse_overwriting, session
+from kohort.cli._options import Json, Model, Output, PreparationOptions, Quiet, Report, Seed, Table
+from kohort.cli._session import session
 
 
 def cluster(
@@ -13,6 +13,8 @@ def cluster(
     k: Annotated[int, Option("-k", min=1, help="The number of clusters.")],
     output: Output = None,
     model: Model = None,
+    report: Report = None,
+    options: PreparationOptions = PreparationOptions(),
     seed: Seed = 0,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -22,32 +24,19 @@ def cluster(
     Example: kohort cluster example:wine -k 3 -o wine.csv
     """
     with session(as_json=as_json, quiet=quiet) as run:
-        import polars as pl
-        from sklearn.pipeline import make_pipeline
+        import numpy as np
 
-        from kohort import KMeans, Preparation, save
-        from kohort.io.tables import read_table, write_table
-        from kohort.preparation import numeric_columns
+        from kohort import KMeans
+        from kohort.cli._table import prepare
 
-        refuse_overwriting([source], output, model)
-        table = read_table(source)
-        pipeline = make_pipeline(Preparation(), KMeans(k, random_state=seed))
-        labels, used = pipeline.fit_predict(table), pipeline[0].columns_
-        run.note(f"Read {len(table)} rows. Standardised {', '.join(used)}.")
-        if unused := [name for name in table.columns if name not in used]:
-            run.note(f"Left out, as constant or not numeric: {', '.join(unused)}.")
-        for name, gaps in zip(used, pipeline[0].gaps_, strict=True):
-            if gaps:
-                run.note(f"Filled {gaps} gaps in {name} with its median.")
+        data = prepare(run, source, options, output, model, report)
+        with run.working("Clustering"):
+            fitted = KMeans(k, random_state=seed).fit(data.X)
+        run.result |= {"k": k, "sizes": np.bincount(fitted.labels_).tolist()}
+        data.write(output, {"cluster": fitted.labels_})
+        data.save(model, fitted, fitted.labels_)
+        if report:
+            from kohort.report import Picture, Section
 
-        numbers = numeric_columns(table).select(used)
-        sizes = [int((labels == cluster).sum()) for cluster in range(k)]
-        means = [numbers.filter(labels == cluster).mean().row(0) for cluster in range(k)]
-        profile = dict(zip(used, zip(*means, strict=True), strict=True))
-        run.result = {"k": k, "rows": len(table), "columns": used, "sizes": sizes, "means": profile}
-        lines = ([name, *(f"{mean or 0:.5g}" for mean in row)] for name, row in profile.items())
-        run.table(["cluster", *map(str, range(k))], [["rows", *sizes], *lines])
-        if output:
-            write_table(table.hstack([pl.Series("cluster", labels)]), output)
-        if model:
-            save(pipeline, model)
+            view = Picture(lambda ax: ax.scatter(*data.X.T[:2], c=fitted.labels_), "The rows.")
+            data.report(report, "Groups in", f"There are {k} groups.", [Section("View", [view])])

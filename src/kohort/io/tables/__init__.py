@@ -1,0 +1,7 @@
+"""Reading tables as people save them, and writing them back with new columns."""
+
+from kohort.io.tables.reading import EXAMPLES, read_table
+from kohort.io.tables.table import Reading, Table
+from kohort.io.tables.writing import check_writable, write_table
+
+__all__ = ["EXAMPLES", "Reading", "Table", "check_writable", "read_table", "write_table"]

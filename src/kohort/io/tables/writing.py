@@ -1,0 +1,122 @@
+"""Writing a table's rows back, with new columns, in the format that the file's name asks for."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from kohort._types import MatrixLike
+from kohort.io.files import replacing
+from kohort.io.tables.table import Table
+
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", "")
+_SHEET_SHAPE = 1_048_575, 16_384
+_LONGEST_CELL = 32_767
+_PLAIN = re.compile(r"0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
+
+
+def _format(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_writable(path: Path, table: Table | None = None) -> None:
+    """Refuse, before any work, a format that is unknown or too small for the table."""
+    binary = () if path.suffix.lower() == ".gz" else (".parquet", ".xlsx")
+    if _format(path) not in (*_TEXT_ENDINGS, *binary):
+        raise ValueError(f"Cannot write {path}: end it in .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+    if table is None or _format(path) != ".xlsx":
+        return
+    lengths = table.cells.select(pl.col(pl.String).str.len_chars().max().fill_null(0))
+    if (
+        len(table.cells) + len(table.above) + len(table.below) > _SHEET_SHAPE[0]
+        or table.cells.width >= _SHEET_SHAPE[1] - 10
+        or any(length.item() > _LONGEST_CELL for length in lengths)
+    ):
+        raise ValueError(f"Cannot write {path}: the table is too large for Excel. Write .csv.")
+
+
+def _flat(rows: pl.DataFrame) -> pl.DataFrame:
+    """Lists, records and bytes as text, for formats that have no such cells."""
+    return pl.DataFrame(
+        pl.Series(cells.name, [cell if cell is None else str(cell) for cell in cells.to_list()])
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration)
+        else cells
+        for cells in rows
+    )
+
+
+def write_text(file: IO[bytes], rows: pl.DataFrame, header: list[str], delimiter: str) -> None:
+    """Append delimited rows, below `header` unless that is empty."""
+    if header:
+        line = io.StringIO()
+        csv.writer(line, delimiter=delimiter, lineterminator="\n").writerow(header)
+        file.write(line.getvalue().encode())
+        file.flush()
+    rows = _flat(rows)
+    # Where cells have decimal commas, new numbers must too, or a spreadsheet misreads them.
+    texts = rows.head(100).select(pl.col(pl.String).str.contains(r"^-?\d+,(\d\d?|\d{4,})$").any())
+    commas = any(found.item() for found in texts)
+    for batch in rows.iter_slices(200_000):  # Ctrl-C acts between batches
+        batch.write_csv(file, include_header=False, separator=delimiter, decimal_comma=commas)
+
+
+def _storable(cells: pl.Series) -> pl.Series:
+    """As text, what a workbook cannot hold: integers beyond 15 digits, and time zones."""
+    if cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() >= 1e15).any():
+        return cells.cast(pl.String)
+    if cells.dtype == pl.Datetime and cells.dtype.time_zone:  # type: ignore[attr-defined]
+        return cells.cast(pl.String)
+    return cells
+
+
+def _write_workbook(path: Path, rows: pl.DataFrame, header: list[str]) -> None:
+    import xlsxwriter
+
+    plain = {"constant_memory": True, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(path, plain) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))  # no formulas
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, header, book.add_format({"bold": True}))
+        rows = pl.DataFrame(map(_storable, _flat(rows)))
+        codes = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+        styles = {kind: book.add_format({"num_format": code}) for kind, code in codes.items()}
+        formats = [styles.get(dtype.base_type()) for dtype in rows.dtypes]  # type: ignore[call-overload]
+        for line, row in enumerate(rows.iter_rows(), 1):
+            for at, cell in enumerate(row):
+                sheet.write(line, at, _number_or_text(cell), formats[at])
+
+
+def _number_or_text(cell: object) -> object:
+    """Text as a number only if Excel shows it unchanged: ``00007`` and ``1.50`` stay text."""
+    return (
+        float(cell) if isinstance(cell, str) and len(cell) < 16 and _PLAIN.fullmatch(cell) else cell
+    )
+
+
+def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> list[str]:
+    """Write every row with new `columns`, whole or not at all. Return the names that they got."""
+    check_writable(path, table)
+    rows, ending = table.extended(columns), _format(path)
+    header = [table.header.get(name, name) for name in rows.columns]
+    with replacing(path) as draft:
+        if ending == ".parquet":
+            rows.write_parquet(draft)
+        elif ending == ".xlsx":
+            _write_workbook(draft, rows, header)
+        else:
+            delimiter = "\t" if ending == ".tsv" else ";" if table.delimiter == ";" else ","
+            zipped = path.suffix.lower() == ".gz"
+            with (
+                draft.open("wb") as raw,
+                gzip.GzipFile("", "wb", 4, raw, 0) if zipped else raw as file,
+            ):
+                file.write(codecs.BOM_UTF8 * table.needs_bom)
+                write_text(file, rows, header, delimiter)  # type: ignore[arg-type]
+    return rows.columns[table.cells.width :]

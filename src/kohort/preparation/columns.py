@@ -1,0 +1,114 @@
+"""The decisions about one column, and how they turn its values into coordinates."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from kohort._types import Floats
+from kohort.preparation.kinds import Kind
+
+Use = Literal["distance", "description", "none"]
+
+STRONG_SKEW = 2.0
+_GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, 999.0, 9999.0, 99999.0, 999999.0)
+
+
+@dataclass
+class Column:
+    """What a `Preparation` decided about one column."""
+
+    name: str
+    kind: Kind
+    use: Use = "none"
+    """Whether it enters the distance, only describes the groups, or is left out."""
+    reason: str = ""
+    decimal: str = "."
+    gaps: int = 0
+    gap_code: float | None = None
+    """A number such as -999 that stands for a gap."""
+    fill: float = 0.0
+    log_unit: float | None = None
+    """If set, x becomes ``sign(x) * log(1 + |x| / log_unit)``."""
+    center: float = 0.0
+    scale: float = 1.0
+    quantiles: list[float] = field(default_factory=list)
+    """The least, the quartiles and the greatest, in the column's own units."""
+    levels: list[str] = field(default_factory=list)
+    """A category's values, commonest first."""
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its values are numbers rather than levels."""
+        return not self.levels
+
+    @property
+    def features(self) -> list[str]:
+        """The names of its coordinates."""
+        return [f"{self.name}={level}" for level in self.levels] or [self.name]
+
+    def unskewed(self, x: Floats) -> Floats:
+        """Numbers after the logarithm, if the column takes one."""
+        return x if self.log_unit is None else np.sign(x) * np.log1p(np.abs(x) / self.log_unit)
+
+    def coordinates(self, values: pl.Series) -> list[pl.Series]:
+        """The column's part of the matrix. A level not seen before is 0 in every coordinate."""
+        if not self.is_numeric:
+            filled = values.fill_null(self.levels[0])
+            return [(filled == level).cast(pl.Float64) for level in self.levels]
+        x = self.unskewed(values.fill_null(self.fill).to_numpy())
+        return [pl.Series((x - self.center) / self.scale)]
+
+    def measure(self, values: pl.Series, *, log: bool | None, fill: str, scale: str) -> None:
+        """Fit the filling, the logarithm (None: if the values are skewed) and the scaling."""
+        x = np.sort(values.drop_nulls().to_numpy())
+        self.quantiles = _sorted_quantiles(x, [0, 0.25, 0.5, 0.75, 1])
+        self.fill = float(x.mean()) if fill == "mean" else self.quantiles[2]
+        if x.any() and (log or (log is None and x[0] >= 0 and _skew(x) > STRONG_SKEW)):
+            # Below its unit the function is nearly straight, so tiny amounts are no outliers.
+            self.log_unit = float(np.quantile(np.abs(x[x != 0]), 0.05))
+        x = self.unskewed(x)
+        if scale == "standard":
+            self.center, self.scale = float(x.mean()), _deviation(x)
+        elif scale == "robust":
+            low, self.center, high = _sorted_quantiles(x, [0.25, 0.5, 0.75])
+            self.scale = high - low or _deviation(x)
+
+    def steps(self) -> str:
+        """What is done to the column, or why nothing is, in a few words."""
+        done = [self.reason] if self.reason else []
+        if self.use == "distance" and self.gaps:
+            fill = f"{self.fill:.6g}" if self.is_numeric else self.levels[0]
+            done.append(f"{self.gaps:,} gap{'s' * (self.gaps > 1)} filled with {fill}")
+        if self.log_unit is not None:
+            done.append("logarithm")
+        return "; ".join(done)
+
+
+def _sorted_quantiles(x: Floats, shares: list[float]) -> list[float]:
+    at = np.multiply(shares, len(x) - 1)
+    low, high = x[np.floor(at).astype(int)], x[np.ceil(at).astype(int)]
+    return (low + (high - low) * (at % 1)).tolist()
+
+
+def _deviation(x: Floats) -> float:
+    """The standard deviation of sorted numbers, whose squares may be out of range; 1 if none."""
+    span = x[-1] - x[0]
+    return float(((x - x[0]) / span).std() * span) if span else 1.0
+
+
+def _skew(x: Floats) -> float:
+    z = (x - x.mean()) / _deviation(x)
+    return float((z * z * z).mean())
+
+
+def gap_code(values: pl.Series) -> float | None:
+    """A number such as -999, if the column holds it far outside all its other values."""
+    for code in {values.min(), values.max()}.intersection(_GAP_CODES):
+        rest = values.filter(values != code).to_numpy()
+        if len(rest) >= 10 and np.ptp(rest):
+            is_lone_negative = code < 0 <= rest.min()
+            if is_lone_negative or np.abs(rest - code).min() > 3 * np.ptp(rest):
+                return float(code)
+    return None

@@ -1,0 +1,21 @@
+"""The section that logs how a table was prepared."""
+
+from collections.abc import Sequence
+
+from kohort.preparation import Preparation
+from kohort.report.parts import Grid, Section, Text
+
+_USES = {"distance": "compared", "description": "describes", "none": "left out"}
+_SCALINGS = {
+    "standard": "Compared numbers were scaled to mean 0 and standard deviation 1.",
+    "robust": "Compared numbers were scaled to median 0 and interquartile range 1.",
+    "none": "Compared numbers were left in their own units.",
+}
+
+
+def preparation_section(preparation: Preparation, notes: Sequence[str] = ()) -> Section:
+    """Each column's use, and what was done to it. `notes` tell how the file was read."""
+    rows = [[c.name, _USES[c.use], c.kind, c.steps()] for c in preparation.decisions()]
+    text = " ".join([*notes, _SCALINGS[preparation.scale]])
+    grid = Grid(["Column", "Use", "Kind", "Notes"], rows, "Each column", folded=len(rows) > 40)
+    return Section("How the table was prepared", [Text(text), grid])
