@@ -2,10 +2,15 @@ from . import plot as plot
 from . import scores as scores
 from .compression import Quantization as Quantization
 from .compression import quantize as quantize
+from .estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
+from .estimators.fuzzy import KernelFuzzyCMeans as KernelFuzzyCMeans
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
+from .estimators.mixture import GaussianMixture as GaussianMixture
 from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
 from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer
+from .explanation.groups import explain as explain
+from .explanation.resampling import stability as stability
 from .io.models import load as load
 from .io.models import save as save
 from .preparation import Preparation as Preparation

@@ -32,6 +32,11 @@ def optional_number(name: str, value: Any) -> float | None:
     return None if value is None else real_number(name, value)
 
 
+def is_auto(value: Any) -> bool:
+    """Whether a parameter is left to the data."""
+    return isinstance(value, str) and value == "auto"
+
+
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     """One of a few names or flags."""
     if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:

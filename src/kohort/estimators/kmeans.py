@@ -6,14 +6,11 @@ from typing import Literal, Self
 import numpy as np
 
 from kohort._algorithms.driver import Stopping
-from kohort._algorithms.kmeans import Search, kmeans
+from kohort._algorithms.kmeans import kmeans
 from kohort._algorithms.lloyd import Objective
-from kohort._algorithms.seeding import INITS
 from kohort._metrics import Metric
-from kohort._rows.base import Rows
-from kohort._types import Floats, MatrixLike, Seed
+from kohort._types import MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
-from kohort.estimators._input import checked_centres
 from kohort.estimators._parameters import (
     cluster_count,
     generator,
@@ -22,6 +19,7 @@ from kohort.estimators._parameters import (
     real_number,
     whole_number,
 )
+from kohort.estimators._starts import checked_search
 
 
 class KMeans(CentreClusterer):
@@ -137,7 +135,8 @@ class KMeans(CentreClusterer):
         rows = self._rows(X, sample_weight, reset=True)
         k = cluster_count(self.n_clusters, len(rows))
         progress = "k-means" if self.verbose else None
-        result = kmeans(rows, k, rng, objective, self._search(rows, k, rng), stopping, progress)
+        search = checked_search(self, rows, k, objective.metric, rng)
+        result = kmeans(rows, k, rng, objective, search, stopping, progress)
         centres = result.centres
 
         self.cluster_centers_ = centres.astype(rows.dtype)
@@ -166,21 +165,3 @@ class KMeans(CentreClusterer):
             optional_number("cost_threshold", self.cost_threshold),
             optional_number("min_improvement", self.min_improvement),
         )
-
-    def _search(self, rows: Rows, k: int, rng: np.random.Generator) -> Search:
-        name = one_of("init", self.init, INITS) if isinstance(self.init, str) else None
-        refine = one_of("refine", self.refine, ("auto", True, False))
-        n_init = 10 if name == "random" or callable(self.init) else 1
-        if self.n_init != "auto":
-            n_init = whole_number("n_init", self.n_init)
-        gap = real_number("min_distance", self.min_distance) if name == "spread" else 0.0
-
-        def given() -> Floats:
-            points = self.init
-            if callable(points):
-                state = np.random.RandomState(rng.integers(2**32))
-                points = points(rows.in_memory().X, k, random_state=state)
-            return checked_centres(points, k, rows.shape[1], self._metric())
-
-        init = name or (given if callable(self.init) else given())
-        return Search(init, n_init, name == "k-means++" if refine == "auto" else refine, gap)

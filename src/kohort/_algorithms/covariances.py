@@ -1,0 +1,106 @@
+"""The four forms of a mixture's covariances, their floor, and their Cholesky factors."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kohort._passes import GaussianSums
+from kohort._types import Floats
+
+FORMS = ("full", "tied", "diag", "spherical")
+_RIDGE = 1e-6  # of a component's own variance: columns may be collinear
+_FLOOR = 1e-8  # of the variance within all components: one may collapse
+_LEAST_VARIANCE = 1e-290
+
+
+def has_matrices(form: str) -> bool:
+    """Whether columns may covary."""
+    return form in ("full", "tied")
+
+
+def shape_of(form: str, k: int, d: int) -> tuple[int, ...]:
+    """The shape of the covariances, as scikit-learn has them."""
+    return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[form]
+
+
+def free_parameters(form: str, k: int, d: int) -> int:
+    """How many numbers define the covariances."""
+    triangle = d * (d + 1) // 2
+    return {"full": k * triangle, "tied": triangle, "diag": k * d, "spherical": k}[form]
+
+
+def for_each_component(values: Floats, form: str, k: int, d: int) -> Floats:
+    """Covariances or factors of any form, as a matrix or a diagonal for each component."""
+    values = values[:, None] if form == "spherical" else values
+    return np.broadcast_to(values, (k, d, d) if has_matrices(form) else (k, d))
+
+
+def _floor(within: Floats, shares: Floats, means: Floats) -> Floats:
+    """The least variance in each column. It scales with the column, wherever that varies at all."""
+    centre = np.einsum("j,jc->c", shares, means - means[0])
+    between = np.einsum("j,jc->c", shares, (means - means[0] - centre) ** 2)
+    rounding = (np.finfo(float).eps * abs(means[shares > 0]).max(axis=0)) ** 2 + _LEAST_VARIANCE
+    scale = np.where(within > rounding, within, np.where(between > rounding, between, 0))
+    if not scale.all():
+        scale[scale == 0] = np.maximum(scale.max() or 1, rounding / _FLOOR**2)[scale == 0]
+    return _FLOOR * scale
+
+
+def estimate(sums: GaussianSums, form: str, reg_covar: float | None) -> Floats:
+    """The likeliest covariances, plus `reg_covar` or, if that is None, a floor from the data."""
+    pooled, alive = sums.scatters.sum(axis=0) / sums.weights.sum(), sums.weights > 0
+    covariances = pooled[None].copy()
+    if form != "tied":
+        covariances = (sums.scatters.T / np.where(alive, sums.weights, 1)).T.copy()
+        covariances[~alive] = pooled
+    if form == "spherical":
+        covariances = covariances.mean(axis=1, keepdims=True)
+    variances = np.einsum("jcc->jc", covariances) if has_matrices(form) else covariances  # a view
+    if reg_covar is None:
+        within = pooled.diagonal() if has_matrices(form) else pooled
+        floor = _floor(within, sums.weights / sums.weights.sum(), sums.means)
+        variances *= 1 + _RIDGE * has_matrices(form)
+        np.maximum(variances, floor.min() if form == "spherical" else floor, out=variances)
+    else:
+        variances += reg_covar
+    return covariances.reshape(shape_of(form, *sums.means.shape))
+
+
+def precision_factors(covariances: Floats, form: str) -> Floats:
+    """Upper triangular ``U`` with ``U @ U.T`` the inverse covariance, or its diagonal."""
+    if not has_matrices(form):
+        factors, failed = np.where(covariances > 0, covariances, 1) ** -0.5, covariances.min() <= 0
+    else:
+        factors, failed = np.empty_like(covariances), False
+        for index in np.ndindex(covariances.shape[:-2]):
+            root, singular = lapack.dpotrf(covariances[index])
+            factors[index], failed = lapack.dtrtri(root)[0], failed or singular
+    if failed:
+        raise ValueError(
+            "Fitting the mixture model failed because some components have ill-defined empirical "
+            "covariance: their rows are too few, equal or collinear for this reg_covar. Raise it, "
+            "or leave it at 'auto'."
+        )
+    return factors
+
+
+def factors_of_precisions(precisions: Floats, form: str) -> Floats:
+    """The same factors, from the inverse covariances."""
+    if not has_matrices(form):
+        return np.sqrt(precisions)
+    return np.linalg.cholesky(precisions[..., ::-1, ::-1])[..., ::-1, ::-1].copy()
+
+
+def precisions_of_factors(factors: Floats, form: str) -> Floats:
+    """The inverse covariances."""
+    return factors @ factors.mT if has_matrices(form) else factors**2
+
+
+def roots_of_factors(factors: Floats, form: str) -> Floats:
+    """``R`` such that ``z @ R`` has the covariance if ``z`` is standard normal, or its diagonal."""
+    return np.linalg.inv(factors) if has_matrices(form) else 1 / factors
+
+
+def covariances_of_factors(factors: Floats, form: str) -> Floats:
+    """The covariances."""
+    roots = roots_of_factors(factors, form)
+    return roots.mT @ roots if has_matrices(form) else roots**2
