@@ -4,6 +4,7 @@ import typer
 
 from kohort.cli._groups import with_option_groups
 from kohort.cli.cluster import cluster
+from kohort.cli.predict import predict
 
 app = typer.Typer(
     help="Find the groups in data.",
@@ -12,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (cluster,):
+for command in (cluster, predict):
     app.command()(with_option_groups(command))
 
 

@@ -1,5 +1,6 @@
 """What surrounds every command: messages, warnings, the JSON result and the exit status."""
 
+import io
 import json
 import sys
 import warnings
@@ -18,8 +19,10 @@ def printable(text: object) -> str:
 
 def refuse_overwriting(inputs: Iterable[str | Path | None], *outputs: Path | None) -> None:
     """Stop before any work if an output is also an input or another output."""
-    taken = [Path(source) for source in inputs if source is not None]
+    taken = [Path(source) for source in inputs if source not in (None, "-")]  # type: ignore[arg-type]
     for output in filter(None, outputs):
+        if output.is_dir():
+            raise ValueError(f"Cannot write {output}: it is a folder. Name a file.")
         for other in taken:
             both_exist = output.exists() and other.exists()
             if output.resolve() == other.resolve() or (both_exist and output.samefile(other)):
@@ -34,6 +37,7 @@ class Session:
 
     def __init__(self, *, as_json: bool, quiet: bool) -> None:
         self.as_json, self.quiet = as_json, quiet
+        self.prints_result = not as_json
         self.warnings: list[str] = []
         self.result: dict[str, Any] = {}
         """What ``--json`` prints when the command ends."""
@@ -56,7 +60,7 @@ class Session:
 
     def say(self, line: str = "") -> None:
         """Print a line of the result, unless JSON was asked for."""
-        if not self.as_json:
+        if self.prints_result:
             print(printable(line))
 
     def warn(self, message: object, *_: object) -> None:
@@ -67,6 +71,8 @@ class Session:
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Print a result as a table, unless JSON was asked for."""
+        if not self.prints_result:
+            return
         from rich import box, console, table, text
 
         grid = table.Table(box=box.SIMPLE_HEAD)
@@ -75,8 +81,7 @@ class Session:
             grid.add_column(text.Text(printable(title)), justify=side, overflow="fold")
         for row in rows:
             grid.add_row(*(text.Text(printable(cell)) for cell in row))
-        if not self.as_json:
-            console.Console().print(grid)
+        console.Console(width=None if sys.stdout.isatty() else 200).print(grid)
 
 
 @contextmanager
@@ -84,12 +89,16 @@ def session(*, as_json: bool, quiet: bool) -> Iterator[Session]:
     """Run a command's body. Bad input ends it with one message and status 2."""
     from kohort._cpu.compiler import on_first_compile
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every script
     run = Session(as_json=as_json, quiet=quiet)
     compiling = "Compiling for this processor. Later runs skip this step."
     try:
         with warnings.catch_warnings(), on_first_compile(lambda: run.note(compiling)):
             warnings.showwarning = run.warn  # type: ignore[assignment]
             yield run
+    except BrokenPipeError:
+        raise  # the reader has all that it wants; Typer ends quietly
     except (ValueError, OSError, MemoryError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]

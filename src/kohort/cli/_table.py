@@ -14,7 +14,14 @@ import polars as pl
 from kohort._types import Floats, Integers, MatrixLike
 from kohort.cli._options import PreparationOptions, ReadingOptions
 from kohort.cli._session import Session, refuse_overwriting
-from kohort.io.tables import Reading, Table, check_writable, read_table, write_table
+from kohort.io.tables import (
+    STANDARD_OUTPUT,
+    Reading,
+    Table,
+    check_writable,
+    read_table,
+    write_table,
+)
 from kohort.preparation import Preparation
 from kohort.preparation.frames import find_columns, listed
 
@@ -47,6 +54,10 @@ def reading_of(options: ReadingOptions) -> Reading:
 def read(run: Session, source: str, options: ReadingOptions, output: Path | None = None) -> Table:
     """Read a table and say so. `output` is where its rows will be written, to be checked now."""
     reading = reading_of(options)
+    if output == STANDARD_OUTPUT:
+        if run.as_json:
+            raise ValueError("-o - and --json both write to standard output. Choose one.")
+        run.prints_result = False
     if output:
         check_writable(output)
     with run.working("Reading"), naming(source):
@@ -64,7 +75,9 @@ def write(run: Session, table: Table, columns: Mapping[str, MatrixLike], path: P
     if path:
         with run.working("Writing"):
             names = write_table(table, columns, path)
-        run.note(f"Wrote {path}, adding {listed(names)}.")
+        run.note(
+            f"Wrote {'the rows' if path == STANDARD_OUTPUT else path}, adding {listed(names)}."
+        )
 
 
 def _names(text: str | None, present: Sequence[str]) -> list[str] | None:

@@ -1,42 +1,119 @@
 """``kohort cluster``."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
-from kohort.cli._options import Json, Model, Output, PreparationOptions, Quiet, Report, Seed, Table
+from kohort.cli._methods import Method, clusterer
+from kohort.cli._options import (
+    Device,
+    Json,
+    Model,
+    Output,
+    PreparationOptions,
+    Quiet,
+    Report,
+    Seed,
+    Table,
+)
 from kohort.cli._session import session
+
+if TYPE_CHECKING:
+    from kohort._types import Integers
+    from kohort.cli._table import Prepared
+    from kohort.explanation.groups import Group
+    from kohort.selection import ChoiceOfK
+
+Count = Annotated[str, Option("-k", metavar="N|auto", help="The number of groups.")]
+
+
+def _count(text: str) -> int | None:
+    if text != "auto" and not (text.isdecimal() and int(text) > 0):
+        raise BadParameter(f"{text!r} is neither auto nor a whole number above 0.", param_hint="-k")
+    return None if text == "auto" else int(text)
+
+
+def _fit(
+    data: "Prepared", method: str, k: int | None, seed: int, device: str
+) -> tuple[Any, "Integers", "ChoiceOfK | None"]:
+    """The fitted estimator, its labels, and how k was chosen if it had to be."""
+    import kohort
+
+    X, choice = data.X, None
+    if k is not None and k > len(X):
+        raise ValueError(f"-k {k} asks for more groups than there are rows ({len(X)}).")
+    if k is None:
+        # ISODATA settles its own number of groups, from a start that k-means suggests.
+        swept = clusterer("kmeans" if method == "isodata" else method, 1, seed, device)
+        with data.run.working("Choosing the number of groups"):
+            choice = kohort.choose_k(X, swept, k=range(1, 21), random_state=seed)
+    if choice and (method != "isodata" or choice.k == 1):
+        fitted = choice.model
+    else:
+        with data.run.working("Clustering"):
+            fitted = clusterer(method, k or choice.k, seed, device).fit(X)  # type: ignore[union-attr]
+    return fitted, fitted.labels_ if hasattr(fitted, "labels_") else fitted.predict(X), choice
+
+
+def _report(
+    path: Path,
+    data: "Prepared",
+    fitted: Any,
+    labels: "Integers",
+    groups: list["Group"],
+    choice: "ChoiceOfK | None",
+    seed: int,
+) -> None:
+    from kohort.cli._explain import group_sections
+    from kohort.explanation.resampling import stability
+    from kohort.report.groups import choice_section
+
+    with data.run.working("Resampling"):
+        overlaps = stability(fitted, data.X, labels, random_state=seed) if len(groups) > 1 else {}
+        sections = group_sections(data, labels, groups, overlaps)
+    result = data.run.result
+    for entry in result["groups"]:
+        entry["stability"] = overlaps.get(entry["cluster"])
+    if choice:
+        sections.insert(len(sections) - 1, choice_section(choice))
+    answer = choice.verdict if choice else f"{result['k']} group{'s' * (result['k'] > 1)}."
+    compared = f"{len(labels):,} rows were compared on {len(result['columns']):,} of the columns"
+    data.report(path, "Groups in", f"{answer} {compared}, by {result['method']}.", sections)
 
 
 def cluster(
     source: Table,
-    k: Annotated[int, Option("-k", min=1, help="The number of clusters.")],
+    k: Count = "auto",
+    method: Method = "kmeans",
     output: Output = None,
     model: Model = None,
     report: Report = None,
     options: PreparationOptions = PreparationOptions(),
     seed: Seed = 0,
+    device: Device = "auto",
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Find groups in a table, describe them, and add a `cluster` column.
+    """Find the groups in a table, say what sets each apart, and add a `cluster` column.
 
-    Example: kohort cluster example:wine -k 3 -o wine.csv
+    Example: kohort cluster example:wine -o wine.csv --report wine.html
     """
+    count = _count(k)
     with session(as_json=as_json, quiet=quiet) as run:
-        import numpy as np
-
-        from kohort import KMeans
-        from kohort.cli._table import prepare
+        from kohort.cli._explain import label_columns, tell_groups
+        from kohort.cli._table import naming, prepare
 
         data = prepare(run, source, options, output, model, report)
-        with run.working("Clustering"):
-            fitted = KMeans(k, random_state=seed).fit(data.X)
-        run.result |= {"k": k, "sizes": np.bincount(fitted.labels_).tolist()}
-        data.write(output, {"cluster": fitted.labels_})
-        data.save(model, fitted, fitted.labels_)
+        with naming(source):
+            fitted, labels, choice = _fit(data, method, count, seed, device)
+        run.result["method"] = method
+        if choice:
+            run.result["verdict"] = choice.verdict
+            run.say(choice.verdict + " To split the rows anyway, give -k." * (choice.k == 1))
+        if output:
+            data.write(output, label_columns(fitted, data.X, labels))
+        data.save(model, fitted, labels)
+        groups = tell_groups(data, labels)
         if report:
-            from kohort.report import Picture, Section
-
-            view = Picture(lambda ax: ax.scatter(*data.X.T[:2], c=fitted.labels_), "The rows.")
-            data.report(report, "Groups in", f"There are {k} groups.", [Section("View", [view])])
+            _report(report, data, fitted, labels, groups, choice, seed)

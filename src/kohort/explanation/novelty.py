@@ -66,6 +66,8 @@ def shift_of(column: Column, values: pl.Series) -> str | None:
             if len(new)
             else None
         )
+    if not column.quantiles:
+        return None
     low, _, then, _, high = column.quantiles
     x = known.to_numpy()
     now, outside = float(np.median(x)), float(((x < low) | (x > high)).mean())

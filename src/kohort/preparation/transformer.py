@@ -91,6 +91,14 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.scale = scale
         self.decimal = decimal
 
+    @classmethod
+    def unchanged(cls, columns: Sequence[str], decimal: str | None = None) -> Self:
+        """A fitted preparation that only reads these columns as numbers, and refuses gaps."""
+        plain = cls(list(columns), log=None, fill="none", scale="none", decimal=decimal)
+        plain.plan_ = [asdict(Column(name, "number", "distance")) for name in columns]
+        plain.columns_, plain.n_features_in_ = list(columns), len(columns)
+        return plain
+
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Decide each column's use, and measure it. `X` is any data frame, or an array."""
         self.fit_read(X)

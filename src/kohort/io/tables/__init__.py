@@ -2,6 +2,14 @@
 
 from kohort.io.tables.reading import EXAMPLES, read_table
 from kohort.io.tables.table import Reading, Table
-from kohort.io.tables.writing import check_writable, write_table
+from kohort.io.tables.writing import STANDARD_OUTPUT, check_writable, write_table
 
-__all__ = ["EXAMPLES", "Reading", "Table", "check_writable", "read_table", "write_table"]
+__all__ = [
+    "EXAMPLES",
+    "STANDARD_OUTPUT",
+    "Reading",
+    "Table",
+    "check_writable",
+    "read_table",
+    "write_table",
+]

@@ -5,9 +5,11 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -15,6 +17,7 @@ from kohort._types import MatrixLike
 from kohort.io.files import replacing
 from kohort.io.tables.table import Table
 
+STANDARD_OUTPUT = Path("-")
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", "")
 _SHEET_SHAPE = 1_048_575, 16_384
 _LONGEST_CELL = 32_767
@@ -49,6 +52,18 @@ def _flat(rows: pl.DataFrame) -> pl.DataFrame:
         else cells
         for cells in rows
     )
+
+
+@contextmanager
+def text_file(path: Path) -> Iterator[Any]:
+    """Where the bytes of delimited text go: standard output, a draft, or a compressed draft."""
+    if path == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        is_zipped = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 4, file, mtime=0) if is_zipped else file as stream:
+            yield stream
 
 
 def write_text(file: IO[bytes], rows: pl.DataFrame, header: list[str], delimiter: str) -> None:
@@ -105,18 +120,15 @@ def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> 
     check_writable(path, table)
     rows, ending = table.extended(columns), _format(path)
     header = [table.header.get(name, name) for name in rows.columns]
-    with replacing(path) as draft:
-        if ending == ".parquet":
-            rows.write_parquet(draft)
-        elif ending == ".xlsx":
-            _write_workbook(draft, rows, header)
-        else:
-            delimiter = "\t" if ending == ".tsv" else ";" if table.delimiter == ";" else ","
-            zipped = path.suffix.lower() == ".gz"
-            with (
-                draft.open("wb") as raw,
-                gzip.GzipFile("", "wb", 4, raw, 0) if zipped else raw as file,
-            ):
-                file.write(codecs.BOM_UTF8 * table.needs_bom)
-                write_text(file, rows, header, delimiter)  # type: ignore[arg-type]
+    delimiter = "\t" if ending == ".tsv" else ";" if table.delimiter == ";" else ","
+    if ending in (".parquet", ".xlsx"):
+        with replacing(path) as draft:
+            if ending == ".parquet":
+                rows.write_parquet(draft)
+            else:
+                _write_workbook(draft, rows, header)
+    else:
+        with text_file(path) as file:
+            file.write(codecs.BOM_UTF8 * table.needs_bom)
+            write_text(file, rows, header, delimiter)
     return rows.columns[table.cells.width :]

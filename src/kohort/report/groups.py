@@ -1,0 +1,114 @@
+"""The sections that explain a table's groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from kohort import plot, scores
+from kohort._types import Floats, Integers, MatrixLike
+from kohort.explanation.groups import Group
+from kohort.explanation.wording import percent, profile_rows, rule_sentence
+from kohort.report.parts import Card, Facts, Grid, Part, Picture, Section, Text
+
+if TYPE_CHECKING:
+    from kohort.preparation import Preparation
+    from kohort.selection import ChoiceOfK
+
+_SILHOUETTE_ROWS = 10_000
+_MOST_COLUMNS = 60
+
+
+def _steadiness(overlap: float) -> str:
+    word = "stable" if overlap >= 0.75 else "doubtful" if overlap >= 0.5 else "unstable"
+    return f"{overlap:.2f} ({word})"
+
+
+def _card(group: Group, at: int, n_rows: int, overlap: float | None) -> Card:
+    facts = {"Set apart by": "\n".join(map(str, group.sets_apart)) or "no single column"}
+    if group.rule:
+        facts["Rule"] = rule_sentence(group.rule, "\n")
+    if overlap is not None:
+        facts["Stability"] = _steadiness(overlap)
+    size = f"{group.size:,} row{'s' * (group.size > 1)} ({percent(group.size / n_rows)})"
+    return Card(f"Group {group.label}: {size}", [Facts(facts)], to_hex(f"C{at}"))
+
+
+def cards_section(
+    groups: Sequence[Group], labels: Integers, overlaps: Mapping[int, float]
+) -> Section:
+    """A card for each group, in the colour that the pictures give it."""
+    names = np.unique(labels).tolist()
+    parts: list[Part] = [
+        _card(group, names.index(group.label), len(labels), overlaps.get(group.label))
+        for group in groups
+    ]
+    if len(groups) < len(names):
+        parts.append(Text(f"These are the largest {len(groups)} of {len(names):,} groups."))
+    if overlaps:
+        meaning = "1 if the group comes back whole each time that half of the rows are clustered"
+        parts.append(Text(f"Stability is {meaning}, and below 0.5 if it dissolves."))
+    return Section("What sets each group apart", parts)
+
+
+def profile_section(groups: Sequence[Group], preparation: "Preparation") -> Section:
+    """Each column in each group, tinted by its distance from the whole table."""
+    rows = profile_rows(groups, preparation, _MOST_COLUMNS)
+    shades = [[*(group.profile[name].contrast / 1.5 for group in groups), 0] for name in rows]
+    header = ["Column", *(f"Group {group.label}" for group in groups), "All"]
+    caption = (
+        "Means, in each column's own units; for categories, the commonest value. "
+        "Red is above the whole table, and blue below."
+    )
+    if len(rows) < len(groups[0].profile):
+        caption += f" These are the {len(rows)} columns that differ most."
+    return Section("Profiles", [Grid(header, list(rows.values()), caption, shades)])
+
+
+def typical_section(groups: Sequence[Group], cells: pl.DataFrame) -> Section:
+    """The rows nearest each group's centre, as the file has them."""
+    names = cells.columns[:_MOST_COLUMNS]
+    rows = [
+        [
+            group.label,
+            row + 1,
+            *("" if c is None else str(c)[:80] for c in cells.row(row)[: len(names)]),
+        ]
+        for group in groups
+        for row in group.typical
+    ]
+    caption = "The rows nearest each group's centre, counted from the first row of data."
+    return Section("Typical rows", [Grid(["Group", "Row", *names], rows, caption)])
+
+
+def view_section(X: Floats, labels: Integers, points: MatrixLike = None) -> Section:
+    """A flat view of the rows, or of `points` that stand for them, and their silhouettes."""
+    points = X if points is None else points
+    parts = [
+        Picture(lambda ax: plot.groups(points, labels, ax), "The rows, seen in two dimensions.")
+    ]
+    rows = np.random.default_rng(0).permutation(len(X))[:_SILHOUETTE_ROWS]
+    if 1 < len(np.unique(labels[rows])) < min(len(rows), 51):
+        widths = scores.silhouette_samples(X[rows], labels[rows])
+        caption = (
+            f"Silhouettes, {widths.mean():.2f} on average. A row near 1 sits well in its group; "
+            "one near 0 lies between groups."
+        )
+        parts.append(Picture(lambda ax: plot.silhouettes(widths, labels[rows], ax), caption))
+    return Section("How well they separate" if len(parts) > 1 else "The rows", parts)
+
+
+def choice_section(choice: "ChoiceOfK") -> Section:
+    """The recommendation, and each criterion's curve."""
+    count = len(choice.scores.keys() - {"gap_error"})
+
+    def draw(figure: Figure) -> None:
+        lines = -(-count // 2)
+        plot.choice_of_k(choice, [figure.add_subplot(lines, 2, at + 1) for at in range(count)])
+
+    caption = "The dashed line is the recommendation; a ring is what one criterion would pick."
+    curves = Picture(draw, caption, (7.5, 2.1 * -(-count // 2)), whole_figure=True)
+    return Section("How many groups", [Text(choice.verdict), curves])
