@@ -54,12 +54,12 @@ def breathe_out(rows: MemoryRows, centres: Floats, objective: Objective, k: int)
 
 
 def _is_beyond_doubt(rows: MemoryRows, state: LloydState, objective: Objective) -> bool:
-    """Whether merging any two clusters would cost more than splitting any one could gain."""
+    """Whether merging any two clusters would cost far more than splitting any one could gain."""
     if objective != Objective() or len(state.centres) < 2:
         return False
     labels, gaps = rows.like(state.updated, None).shard.two_nearest(state.updated, "euclidean")
     own, other = state.sums.weights[labels].T
-    return bool((own * other * gaps[:, 1] > state.sums.costs.max() * (own + other)).all())
+    return bool((own * other * gaps[:, 1] > 3 * state.sums.costs.max() * (own + other)).all())
 
 
 def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int) -> Floats:

@@ -113,16 +113,16 @@ def _pass(rows: Rows, centres: Floats, objective: Objective) -> tuple[Floats, Ha
 
 
 def _variance(sums: HardSums, centres: Floats, metric: Metric) -> float:
-    """The mean variance of the columns: within the clusters plus between them."""
+    """The mean variance of the columns: between the clusters plus within them."""
     shares = sums.weights / sums.weights.sum()
-    between = sums.means - np.einsum("i,ij->j", shares, sums.means)
-    variance = np.einsum("i,ij,ij->", shares, between, between)
+
+    def spread_about(points: Floats) -> float:
+        offsets = sums.means - points
+        return np.einsum("i,ij,ij->", shares, offsets, offsets)
+
+    variance = spread_about(np.einsum("i,ij->j", shares, sums.means))
     if metric == "euclidean":
-        moves = sums.means - centres
-        within = sums.costs.sum() / sums.weights.sum() - np.einsum(
-            "i,ij,ij->", shares, moves, moves
-        )
-        variance += max(within, 0)
+        variance += max(sums.costs.sum() / sums.weights.sum() - spread_about(centres), 0)
     return float(variance / centres.shape[1])
 
 
@@ -135,7 +135,7 @@ def lloyd(
     With `hasten`, means that are creeping overshoot, which halves the passes. A step of less than
     twice the way to the mean still lowers the cost.
     """
-    variance, previous = None, np.zeros(centres.size)
+    variance, previous = None, None
     hasten = hasten and objective == Objective()
     while True:
         used, sums, updated = _pass(rows, centres, objective)
@@ -149,10 +149,11 @@ def lloyd(
         scale = min(variance, ceiling)
         change = movement and (movement / scale if scale > 0 else np.inf)
         # Creeping means go on in the same direction; settled ones step back from an overshoot.
-        creeps = hasten and used is centres and np.einsum("i,i->", moves, previous) > 0
+        creeps = previous is not None and used is centres and np.einsum("i,i", moves, previous) > 0
+        previous = moves if hasten else None
+        del moves
         yield LloydState(used, cost, updated, change * _OVERSHOOT**2 if creeps else change, sums)
         centres = centres + _OVERSHOOT * (updated - centres) if creeps else updated
-        previous = moves
 
 
 def descend(

@@ -26,35 +26,36 @@ def _distinct(rows: MemoryRows) -> tuple[Floats, Floats | None]:
         counts = np.diff(starts, append=len(column)).astype(np.float64)
         weights = counts if weights is None else np.add.reduceat(weights, starts)
         column = column[starts]
-    return column.astype(np.float64, copy=False), weights
+    return column, weights
 
 
 def _means_and_cost(values: Floats, weights: Floats | None, cuts: Integers) -> tuple[Floats, float]:
     means, cost = [], 0.0
     for first, last in pairwise(cuts):
         if first < last:
-            offsets = values[first:last] - values[first]
+            offsets = np.subtract(values[first:last], values[first], dtype=np.float64)
             shares = None if weights is None else weights[first:last]
             mean = np.average(offsets, weights=shares)
             offsets -= mean
             cost += np.einsum("i,i->", offsets, offsets if shares is None else offsets * shares)
-            means.append(values[first] + mean)
+            means.append(float(values[first]) + mean)
     return np.array(means), cost
 
 
 def optimal_centres(rows: MemoryRows, k: int) -> Floats:
     """The best k centres, ascending. With fewer distinct values, the greatest is repeated."""
     values, weights = _distinct(rows)
-    means, positions = values, values
+    means, positions = values[:k].astype(np.float64), values
     while len(values) > k:
         means, cost = _means_and_cost(values, weights, optimal_cuts(positions, weights, k))
         # Running sums lose the digits of small clusters beside a huge gap. No good cluster spans a
         # gap this wide, so narrowing those to it keeps the optimum and brings the digits back.
         widest = 2 * np.sqrt(cost / (1 if weights is None else weights.min()))
-        if positions[-1] - positions[0] <= 8 * widest * k or widest == 0:
+        span = float(positions[-1]) - float(positions[0])
+        if span <= 8 * widest * k or widest == 0:
             break
-        narrowed = np.r_[0, np.minimum(np.diff(values), widest).cumsum()]
-        if narrowed[-1] > (positions[-1] - positions[0]) / 2:
+        narrowed = np.r_[0, np.minimum(np.diff(values.astype(np.float64)), widest).cumsum()]
+        if narrowed[-1] > span / 2:
             break
         positions = narrowed
     return np.pad(means, (0, k - len(means)), mode="edge")[:, None]

@@ -30,7 +30,7 @@ def _accumulate(values: Floats, weights: Floats, running: Floats) -> None:
     weight = first = second = 0.0
     for i in range(len(values)):
         share = weights[i] if len(weights) else 1.0
-        x = values[i] - values[len(values) // 2]
+        x = np.float64(values[i]) - np.float64(values[len(values) // 2])
         weight, first, second = weight + share, first + share * x, second + share * x * x
         running[i + 1, 0], running[i + 1, 1], running[i + 1, 2] = weight, first, second
 
@@ -86,7 +86,7 @@ def _solve(running: Floats, cells: _Cells, *, backwards: bool) -> tuple[Floats, 
 
 
 def optimal_cuts(values: Floats, weights: Floats | None, k: int) -> Integers:
-    """The k + 1 positions that bound the best k clusters of sorted float64 values."""
+    """The k + 1 positions that bound the best k clusters of sorted values."""
     n = len(values)
     running = np.zeros((n + 1, 3))
     _accumulate(values, np.empty(0) if weights is None else weights, running)

@@ -12,19 +12,20 @@ from kohort._cpu.threads import share
 from kohort._cpu.tile import ROWS
 from kohort._types import Floats, Integers
 
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 20
 
 
-def _neighbourly_order(points: Floats, size: int) -> Integers:
+def _neighbourly_order(points: Integers, size: int) -> Integers:
     """An order in which each run of `size` points lies together: halve along the widest axis."""
     if len(points) <= size:
         return np.arange(len(points))
-    centred = points - points.mean(axis=0)
+    centred = points - points.mean(axis=0, dtype=np.float32)
     axis = centred[0]
     for _ in range(4):
         axis = np.einsum("ij,i->j", centred, np.einsum("ij,j->i", centred, axis))
         axis /= np.abs(axis).max() or 1
     order = np.argsort(np.einsum("ij,j->i", centred, axis))
+    del centred
     halves = np.split(order, [round_up(len(points), 2 * size) // 2])
     return np.concatenate([half[_neighbourly_order(points[half], size)] for half in halves])
 
@@ -63,8 +64,7 @@ class PanelSearch:
         group_size = WIDTH * -(-room // WIDTH // (d * X.itemsize // 16 + 2))
         groups = -(-k // group_size)
         snapped = snap_centres(self.grid, centres, room)
-        points = snapped.words[:k].view(np.int16).astype(np.float32)
-        occupants = _neighbourly_order(points, group_size)
+        occupants = _neighbourly_order(snapped.words[:k].view(np.int16), group_size)
         self.snapped, self.words = snapped, np.zeros_like(snapped.words)
         self.layout = Layout(
             panels=aligned_zeros((room // WIDTH, -(-d // 2), WIDTH), np.int32),
@@ -76,7 +76,8 @@ class PanelSearch:
             erosion=np.zeros(groups, np.float32),
             margins=np.empty(k, np.float32),
         )
-        size = round_up(int(np.clip(_BLOCK_BYTES // (2 * d + 2 * room), 48, 512)), LANES)
+        size = min(_BLOCK_BYTES, X.nbytes // 32) // (2 * d + 4 * room)
+        size = round_up(min(max(size, 48), 512), LANES)
         lower = aligned_zeros((-(-n // size), groups, size), np.float32)
         self.bounds = Bounds(np.zeros(n, label_type(k)), np.full(n, np.inf, np.float32), lower)
         self.spaces = Block(

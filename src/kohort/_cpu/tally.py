@@ -156,7 +156,8 @@ class Tally:
         n, d = self.X.shape
         work = n / 2 + expected_moves * (40 + 2 * d)
         # Each part needs its own sums. Their number must not depend on the threads.
-        count = int(min(_MOST_PARTS, work // max(150_000, 16 * self.sums.size)))
+        affordable = max(n // self.sums.size, 2 if self.X.nbytes > 64 * self.sums.nbytes else 1)
+        count = int(min(_MOST_PARTS, affordable, work // max(150_000, 16 * self.sums.size)))
         count = 1 << max(count.bit_length() - 1, 0)
         parts = (
             self.sums if count == 1 else aligned_zeros((count, *self.sums.shape[1:]), np.float64)
@@ -164,6 +165,6 @@ class Tally:
         moves = np.zeros(count, np.intp)
         args = self.X, self.weights, labels, self.books, self.scratch, parts, moves
         share(_book_moves, *args, threads=min(count, self.threads), work=work)
-        if count > 1:
-            self.sums += parts.sum(axis=0)
+        for part in parts if count > 1 else ():
+            self.sums += part
         return sum(moves.tolist())
