@@ -222,4 +222,9 @@ def prepare(
         X = preparation.matrix(values)
     run.result["rows"] = len(X)
     tell_decisions(run, preparation)
+    if all(values[name].has_nulls() for name in preparation.columns_):
+        nulls = pl.selectors.by_name(preparation.columns_).is_null()
+        if len(empty := values.select(pl.all_horizontal(nulls)).to_series().arg_true() + 1):
+            rows = listed(empty.cast(pl.String).to_list(), 10)
+            run.note(f"  Nothing but gaps in these columns, so the result is a guess: row {rows}.")
     return Prepared(run, source, table, preparation, values, X)

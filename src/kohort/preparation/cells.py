@@ -1,7 +1,8 @@
 """The numbers and categories in a table's cells, however people spelled them."""
 
+import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,7 +12,9 @@ GAPS = [
 ]
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)"
 _UNIT = r"\d\s*([\p{L}%°‰][\p{L}²³/.]{0,7})$"
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．，－", "0123456789.,-", strict=True))
 _SAMPLE = 2000
+_NO_ROWS = pl.Series(dtype=pl.UInt32)
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -43,7 +46,8 @@ def words(cells: pl.Series) -> pl.Series:
 def _bare(text: pl.Series, unit: str) -> pl.Series:
     """Numbers without currency, unit or spacing, and with a plain minus in front."""
     return (
-        text.str.strip_suffix(unit)
+        text.str.replace_many(_FULL_WIDTH)
+        .str.strip_suffix(unit)
         .str.replace_all(rf"^=?\"|\"$|{_CURRENCY}|['’]", "")
         .str.strip_chars()
         .str.replace_all(r"\s(\d{3})\b", "${1}")
@@ -73,10 +77,11 @@ def _parse(bare: pl.Series, decimal: str) -> pl.Series:
 def _evident_mark(bare: pl.Series) -> str | None:
     """The decimal mark that a column's own cells prove, if they do."""
     point, comma = (bare.str.contains(_pattern(mark)) for mark in ".,")
-    if max(point.sum(), comma.sum()) <= len(bare) / 2:
+    with_point, with_comma = int(point.sum()), int(comma.sum())
+    if max(with_point, with_comma) <= len(bare) / 2:
         return None
-    if point.sum() != comma.sum():
-        return "." if point.sum() > comma.sum() else ","
+    if with_point != with_comma:
+        return "." if with_point > with_comma else ","
     # Beside a bare 950, the 0 of 1.230 is no decimal: a format pads every cell or none.
     marked = bare.filter(point & bare.str.contains("[.,]"))
     is_padded = len(marked) >= 50 or marked.str.ends_with("0").any()
@@ -90,16 +95,44 @@ def _finite(values: pl.Series) -> pl.Series:
     return values if finite.all() else values.set(~finite.fill_null(False), None)
 
 
-def _read_text(cells: pl.Series, plain: pl.Series, unit: str, decimal: str) -> Numbers:
+@dataclass(frozen=True)
+class _Spelling:
+    """How a sample of a column's cells writes numbers."""
+
+    mark: str | None = None
+    unit: str = ""
+    doubt: str | None = None
+    has_numbers: bool = True
+
+
+def _spelling(cells: pl.Series, plain: pl.Series) -> _Spelling:
+    sample = spread_sample(cells)
+    if plain.null_count() == cells.null_count():  # most columns: plain numbers throughout
+        dotted = sample.filter(sample.str.contains(".", literal=True))
+        if not len(dotted) or not dotted.str.contains(r"[1-9]\d{0,2}\.\d{3}\b").all():
+            return _Spelling("." if len(dotted) else None)
+    text = words(sample).drop_nulls()
+    unit = _common_unit(text)
+    bare = _bare(text, unit)
+    doubts = bare.filter(bare.str.contains(r"^-?[1-9]\d{0,2},\d{3}$"))
+    has_numbers = text.is_empty() or bare.str.contains(r"^[+-]?[\d.,]+([eE][+-]?\d+)?$").any()
+    return _Spelling(_evident_mark(bare), unit, doubts[0] if len(doubts) else None, has_numbers)
+
+
+def _read_text(cells: pl.Series, plain: pl.Series, spelling: _Spelling, decimal: str) -> Numbers:
     """Read again only the cells that the plain cast missed, or may have misread."""
     values = _finite(plain) if decimal == "." else plain.clear(len(plain))
+    if values.null_count() == cells.null_count():
+        return Numbers(values, _NO_ROWS, decimal)
     rows = (values.is_null() & cells.is_not_null()).arg_true()
-    if not len(rows):
-        return Numbers(values, rows, decimal)
     text = words(cells.gather(rows))
-    bare = _bare(text, unit)
-    # In a column typed by several hands, 3.5 among 3,5 can mean only one thing.
-    found = _finite(_parse(bare, decimal).fill_null(_parse(bare, _OTHER_MARK[decimal])))
+    if not spelling.has_numbers:
+        return Numbers(values, rows.filter(text.is_not_null()), decimal)
+    bare = _bare(text, spelling.unit)
+    found = _parse(bare, decimal)
+    if found.count() < bare.count():  # typed by several hands: 3.5 among 3,5 has one meaning
+        found = found.fill_null(_parse(bare, _OTHER_MARK[decimal]))
+    found = _finite(found)
     strays = rows.filter(found.is_null() & text.is_not_null())
     return Numbers(values.clone().scatter(rows, found), strays, decimal)
 
@@ -113,28 +146,25 @@ def read_numbers(
     one that the other columns prove, else its `usual` one.
     """
     plain = table.select(pl.all().cast(pl.Float64, strict=False))
-    units, samples, marks = {}, {}, {}
-    for cells in table:
-        if cells.dtype == pl.String:
-            text = words(spread_sample(cells)).drop_nulls()
-            units[cells.name] = _common_unit(text)
-            samples[cells.name] = _bare(text, units[cells.name])
-            marks[cells.name] = decimal or _evident_mark(samples[cells.name])
-    proven = set(filter(None, marks.values()))
+    pairs = list(zip(table, plain, strict=True))
+    spellings = {c.name: _spelling(c, values) for c, values in pairs if c.dtype == pl.String}
+    proven = {spelling.mark for spelling in spellings.values()} - {None}
     shared = proven.pop() if len(proven) == 1 else None
 
     read = {}
-    for cells, values in zip(table, plain, strict=True):
-        name = cells.name
-        if name not in marks:
-            read[name] = Numbers(_finite(values), values.is_infinite().arg_true())
+    for cells, values in pairs:
+        if (spelling := spellings.get(cells.name)) is None:
+            read[cells.name] = Numbers(_finite(values), values.is_infinite().arg_true())
             continue
-        mark = marks[name] or shared or (usual or {}).get(name)
-        numbers = _read_text(cells, values, units[name], mark or ".")
-        doubts = samples[name].filter(samples[name].str.contains(r"^-?[1-9]\d{0,2},\d{3}$"))
-        doubt = doubts[0] if mark is None and len(doubts) else None
-        read[name] = Numbers(numbers.values, numbers.strays, numbers.decimal, doubt)
+        mark = decimal or spelling.mark or shared or (usual or {}).get(cells.name)
+        numbers = _read_text(cells, values, spelling, mark or ".")
+        read[cells.name] = numbers if mark else replace(numbers, doubt=spelling.doubt)
     return read
+
+
+def level_key(spelling: str) -> str:
+    """What is left of a category's value once case, width, spacing and a final stop are ignored."""
+    return " ".join(unicodedata.normalize("NFKC", spelling).casefold().rstrip(".").split())
 
 
 def levels_of(text: pl.Series) -> list[str]:
@@ -142,12 +172,12 @@ def levels_of(text: pl.Series) -> list[str]:
     counts = text.drop_nulls().alias("text").value_counts(name="n")
     spellings: dict[str, str] = {}
     for spelling in counts.sort("n", "text", descending=[True, False])["text"]:
-        spellings.setdefault(spelling.lower(), spelling)
+        spellings.setdefault(level_key(spelling), spelling)
     return list(spellings.values())
 
 
 def respelled(text: pl.Series, levels: list[str]) -> pl.Series:
     """Text in which ``MALE`` and ``male`` have both become the level's own spelling."""
-    known = {level.lower(): level for level in levels}
-    spellings = text.drop_nulls().unique().to_list()
-    return text.replace({s: known[s.lower()] for s in spellings if known.get(s.lower(), s) != s})
+    known = {level_key(level): level for level in levels}
+    own = {spelling: known.get(level_key(spelling)) for spelling in text.drop_nulls().unique()}
+    return text.replace({old: new for old, new in own.items() if new not in (None, old)})

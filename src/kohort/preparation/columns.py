@@ -52,13 +52,11 @@ class Column:
         """Numbers after the logarithm, if the column takes one."""
         return x if self.log_unit is None else np.sign(x) * np.log1p(np.abs(x) / self.log_unit)
 
-    def coordinates(self, values: pl.Series) -> list[pl.Series]:
-        """The column's part of the matrix. A level not seen before is 0 in every coordinate."""
+    def coordinates(self, values: pl.Series) -> list[Floats]:
+        """The column's part of the matrix. A gap or a new value of a category matches no level."""
         if not self.is_numeric:
-            filled = values.fill_null(self.levels[0])
-            return [(filled == level).cast(pl.Float64) for level in self.levels]
-        x = self.unskewed(values.fill_null(self.fill).to_numpy())
-        return [pl.Series((x - self.center) / self.scale)]
+            return [values.eq_missing(level).to_numpy() for level in self.levels]
+        return [(self.unskewed(values.fill_null(self.fill).to_numpy()) - self.center) / self.scale]
 
     def measure(self, values: pl.Series, *, log: bool | None, fill: str, scale: str) -> None:
         """Fit the filling, the logarithm (None: if the values are skewed) and the scaling."""
@@ -79,8 +77,8 @@ class Column:
         """What is done to the column, or why nothing is, in a few words."""
         done = [self.reason] if self.reason else []
         if self.use == "distance" and self.gaps:
-            fill = f"{self.fill:.6g}" if self.is_numeric else self.levels[0]
-            done.append(f"{self.gaps:,} gap{'s' * (self.gaps > 1)} filled with {fill}")
+            fate = f"filled with {self.fill:.6g}" if self.is_numeric else "left as no level"
+            done.append(f"{self.gaps:,} gap{'s' * (self.gaps > 1)} {fate}")
         if self.log_unit is not None:
             done.append("logarithm")
         return "; ".join(done)

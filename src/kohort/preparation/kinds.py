@@ -46,7 +46,8 @@ def _counts_rows(values: Floats, distinct: int) -> bool:
 def _whole_kind(cells: pl.Series, numbers: pl.Series) -> Kind:
     name, values, distinct = _name_words(cells.name), numbers.to_numpy(), numbers.n_unique()
     low, high = values.min(), values.max()
-    if _DATE_WORDS & {name[0], name[-1]} and low > 10_000:
+    is_compact_date = 19000101 <= low <= high <= 21001231 and (values % 10_000 <= 1231).all()
+    if is_compact_date or (_DATE_WORDS & {name[0], name[-1]} and low > 10_000):
         return "date"
     if distinct <= min(MOST_CODES, len(values) / 3):
         return "code"
@@ -88,6 +89,13 @@ def kind_of(cells: pl.Series, numbers: Numbers) -> Kind:
     if not holds_numbers(numbers):
         return _text_kind(cells)
     values = numbers.values.drop_nulls()
+    sample = spread_sample(cells)
+    if not cells.dtype.is_float() and sample.cast(pl.String).str.contains(r"^\d{16,}$").all():
+        return "identifier"  # longer than a float, or any measurement
+    kind: Kind = "number"
     if values.min() == values.max():
-        return "constant"
-    return _whole_kind(cells, values) if (values == values.floor()).all() else "number"
+        kind = "constant"
+    elif (values == values.floor()).all():
+        kind = _whole_kind(cells, values)
+    has_many_words = len(numbers.strays) > max(len(values) / 10, 1)
+    return _text_kind(cells) if has_many_words and kind in ("constant", "code") else kind

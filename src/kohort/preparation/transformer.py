@@ -1,6 +1,5 @@
 """The transformer that decides each column's use and makes the matrix."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal, Self
@@ -17,10 +16,12 @@ from kohort.preparation.cells import Numbers, levels_of, read_numbers, respelled
 from kohort.preparation.columns import Column, gap_code
 from kohort.preparation.frames import as_frame, find_columns, listed, readable
 from kohort.preparation.kinds import holds_numbers, kind_of
+from kohort.preparation.misfits import report_lost_numbers, report_misfits, require_numbers
 
 Names = Sequence[str] | None
 
 MOST_LEVELS_ON_REQUEST = 1000
+_BATCH = 2**14
 _REASONS = {"identifier": "an identifier", "text": "free text", "date": "a date"}
 
 
@@ -43,7 +44,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         The columns that get a logarithm. ``"auto"`` takes those with no negative value and a
         skewness above 2, unless `scale` is ``"none"``.
     fill : {"median", "mean", "none"}, default="median"
-        What stands in for a gap; ``"none"`` refuses gaps. A category takes its commonest level.
+        What stands in for a gap; ``"none"`` refuses gaps. A gap in a category matches no level.
     scale : {"standard", "robust", "none"}, default="standard"
         By mean and standard deviation, by median and interquartile range, or not at all.
     decimal : {".", ","}, optional
@@ -127,6 +128,9 @@ class Preparation(TransformerMixin, BaseEstimator):
             for name, dtype in whole.schema.items()
         ]
         self._choose(plan, numbers, len(whole))
+        for column in plan:
+            if column.use != "distance" and column.reason != "excluded" and column.name in numbers:
+                report_lost_numbers(column, table[column.name], numbers[column.name])
         logged = None if self.log == "auto" else self._named("log", whole.columns)
         literal = self._named("numeric", whole.columns)
         values = []
@@ -161,13 +165,19 @@ class Preparation(TransformerMixin, BaseEstimator):
         if unreadable := [name for name in self.columns_ if name not in table]:
             raise ValueError(f"Column {listed(unreadable)} holds neither numbers nor words.")
         numbers = read_numbers(table, self.decimal, {c.name: c.decimal for c in used})
+        for column in used:
+            require_numbers(column, table[column.name], numbers[column.name], first_row)
         return pl.DataFrame(self._clean(c, table[c.name], numbers[c.name], first_row) for c in used)
 
     def matrix(self, values: pl.DataFrame) -> Floats:
         """Fill, transform and scale the values that `read` or `fit_read` gave."""
-        parts = (part for c in self.decisions("distance") for part in c.coordinates(values[c.name]))
-        frame = pl.DataFrame(part.alias(str(at)) for at, part in enumerate(parts))
-        return frame.to_numpy(order="c", writable=True)
+        used = self.decisions("distance")
+        X = np.empty((len(values), sum(len(column.features) for column in used)))
+        for first in range(0, len(X), _BATCH):  # columns turn into rows within the cache
+            batch = values.slice(first, _BATCH)
+            parts = [x for column in used for x in column.coordinates(batch[column.name])]
+            X[first : first + _BATCH] = np.array(parts).T
+        return X
 
     def decisions(self, use: str | None = None) -> list[Column]:
         """What was decided about each column, or about those with one `use`."""
@@ -221,8 +231,7 @@ class Preparation(TransformerMixin, BaseEstimator):
             values = respelled(words(cells), column.levels)
         else:
             values = read.values
-            if column.use == "distance":
-                _report_misfits(column, cells, read, first)
+            report_misfits(column, cells, read, first)
             if column.gap_code is not None:
                 values = values.replace(column.gap_code, None)
         if self.fill == "none" and column.use == "distance" and values.has_nulls():
@@ -266,24 +275,3 @@ def _levels(cells: pl.Series) -> list[str]:
             f"{MOST_LEVELS_ON_REQUEST:,}. Leave it out."
         )
     return levels
-
-
-def _report_misfits(column: Column, cells: pl.Series, read: Numbers, first: int) -> None:
-    """Name the cells of a numeric column that are not taken at face value."""
-    name = column.name
-    if read.doubt is not None:
-        raise ValueError(
-            f"Column {name!r} holds {read.doubt}, and nothing in the table tells whether its "
-            "comma marks decimals or thousands. Name the decimal mark: --decimal . or --decimal ,"
-        )
-    if count := len(read.strays):
-        places = [f"{str(cells[row])[:40]!r} in row {row + first}" for row in read.strays[:3]]
-        more = f" and {count - 3:,} more" if count > 3 else ""
-        message = f"Column {name!r} holds numbers, but also {', '.join(places)}{more}"
-        warnings.warn(f"{message}: taken as {'gaps' if count > 1 else 'a gap'}.", stacklevel=2)
-    if column.gap_code is not None and len(rows := (read.values == column.gap_code).arg_true()):
-        warnings.warn(
-            f"Column {name!r} holds {column.gap_code:g}, first in row {rows[0] + first}, far from "
-            "its other values: taken as a gap. Name the column as numeric to keep it.",
-            stacklevel=2,
-        )

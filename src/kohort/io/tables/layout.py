@@ -83,7 +83,8 @@ def _as_text(rows: pl.DataFrame) -> list[Row]:
 
 def _is_units(row: Row, numeric: set[int]) -> bool:
     cells = [row[at] for at in numeric if row[at].strip().lower() not in GAPS]
-    return len(cells) > max(len(numeric) / 2, 1) and not any(map(_NUMBER.fullmatch, cells))
+    has_words = len(cells) > max(len(numeric) / 2, 1) and not any(map(_NUMBER.fullmatch, cells))
+    return has_words or not "".join(row).strip("-–— ")
 
 
 def _is_footer(row: Row, later: bool) -> bool:
