@@ -1,5 +1,7 @@
 """The command line. A command's module imports the library only when it runs, so help is quick."""
 
+import gc
+
 import typer
 
 from kohort.cli._groups import with_option_groups
@@ -19,4 +21,10 @@ for command in (cluster, predict):
 
 def main() -> None:
     """Run the ``kohort`` command."""
-    app(prog_name="kohort")
+    # The libraries' imports make a million lasting objects. Searching them for cycles, as they
+    # load and again at exit, would take a third of a short run.
+    gc.set_threshold(1_000_000)
+    try:
+        app(prog_name="kohort")
+    finally:
+        gc.freeze()
