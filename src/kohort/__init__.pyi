@@ -6,6 +6,7 @@ from .estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
 from .estimators.fuzzy import KernelFuzzyCMeans as KernelFuzzyCMeans
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
+from .estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
 from .estimators.mixture import GaussianMixture as GaussianMixture
 from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
 from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer

@@ -112,7 +112,7 @@ def _pass(rows: Rows, centres: Floats, objective: Objective) -> tuple[Floats, Ha
     return used, sums, updated
 
 
-def _variance(sums: HardSums, centres: Floats, metric: Metric) -> float:
+def mean_variance(sums: HardSums, centres: Floats, metric: Metric) -> float:
     """The mean variance of the columns: between the clusters plus within them."""
     shares = sums.weights / sums.weights.sum()
 
@@ -142,7 +142,8 @@ def lloyd(
         cost, moves = float(sums.costs.sum()), (updated - centres).ravel()
         movement = float(np.einsum("i,i->", moves, moves))
         if variance is None:
-            variance, weight = _variance(sums, used, objective.metric), float(sums.weights.sum())
+            variance = mean_variance(sums, used, objective.metric)
+            weight = float(sums.weights.sum())
             movement = movement or np.inf  # only a second pass can confirm the labels
         # One far group can make up nearly all the variance, and would stop the others too soon.
         ceiling = 10 * len(centres) * cost / weight if objective.metric == "euclidean" else np.inf

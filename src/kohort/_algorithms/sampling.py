@@ -1,6 +1,7 @@
 """A small weighted sample that stands in for all the rows while centres are being chosen."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from kohort._types import Array, Floats, Integers, Matrix
 
 _BLOCK = 1 << 15
 _WORTHWHILE = 3  # sample only from this many times the sample's size
+_VALUES_A_TRIP = 1 << 23
 
 
 def total_weight(rows: Rows) -> float:
@@ -93,3 +95,49 @@ def sample(
 
     blocks, weights = zip(*rows.map(draw), strict=True)
     return rows.like(stack(list(blocks)), np.concatenate(weights))
+
+
+def at_hand(rows: Rows, k: int, rng: np.random.Generator) -> MemoryRows:
+    """The rows if they are in memory, and otherwise a sample that is ample for `k` clusters."""
+    return rows if isinstance(rows, MemoryRows) else sample(rows, max(16_384, 64 * k), rng)
+
+
+def _by_weight(rows: Rows, shares: Floats) -> Integers:
+    """The row that lies at each share of the total weight."""
+
+    def running(shard: Shard) -> Floats:
+        assert shard.weights is not None
+        return shard.weights.cumsum()
+
+    offsets, totals = zip(*rows.map(lambda shard: (shard.offset, running(shard)[-1])), strict=True)
+    edges = np.r_[0, np.cumsum(totals)]
+    marks = np.minimum(shares * edges[-1], np.nextafter(edges[-1], 0))
+    homes = edges.searchsorted(marks, side="right") - 1
+
+    def find(shard: Shard) -> Integers:
+        home = offsets.index(shard.offset)
+        own = np.minimum(marks[homes == home] - edges[home], np.nextafter(totals[home], 0))
+        return shard.offset + running(shard).searchsorted(own, side="right")
+
+    indices = np.empty(len(shares), np.intp)
+    indices[homes.argsort(kind="stable")] = np.concatenate(rows.map(find))
+    return indices
+
+
+def batches(rows: Rows, size: int, rng: np.random.Generator) -> Iterator[Rows]:
+    """Endless batches, drawn by weight with replacement; all the rows if they are that few.
+
+    A trip to the rows can cost a whole pass, so each fetches many batches.
+    """
+    if size >= len(rows):
+        yield from itertools.repeat(rows.in_memory())
+    most = max(1, _VALUES_A_TRIP // (size * (rows.shape[1] + 4)))
+    count = 1 if isinstance(rows, MemoryRows) else most
+    while True:
+        shares = rng.random(count * size)
+        if rows.is_weighted:
+            fetched, count = rows.pick(_by_weight(rows, shares)), min(4 * count, most)
+        else:
+            fetched = rows.pick((shares * len(rows)).astype(np.intp))
+        for first in range(0, len(shares), size):
+            yield rows.like(fetched[first : first + size], None)

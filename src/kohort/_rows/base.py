@@ -65,6 +65,10 @@ class Rows(ABC):
 
     def take(self, indices: Integers) -> Floats:
         """The given rows, as centres."""
+        return as_points(self.pick(indices))
+
+    def pick(self, indices: Integers) -> Matrix:
+        """The given rows, as they are stored."""
         order = np.argsort(indices)
         ascending = indices[order]
 
@@ -72,7 +76,7 @@ class Rows(ABC):
             first, last = np.searchsorted(ascending, [shard.offset, shard.offset + len(shard)])
             return shard.take(ascending[first:last] - shard.offset)
 
-        return as_points(stack(self.map(own_rows)))[np.argsort(order)]
+        return stack(self.map(own_rows))[np.argsort(order)]
 
     def in_memory(self) -> "MemoryRows":
         """All the rows in one shard, here."""

@@ -3,6 +3,7 @@
 A shard is the result of a task, so the scheduler rebuilds it when its worker dies.
 """
 
+import copy
 import functools
 import pickle
 import uuid
@@ -67,6 +68,31 @@ class _Workers:
         self.latest: list[Future] = []
         wait(self.shards)
         client.gather([shard for shard in self.shards if shard.status != "finished"])  # raises
+        self._balance()
+
+    def _balance(self) -> None:
+        """Move shards from the fullest worker to the emptiest: each pass waits for the fullest."""
+        threads, homes = self.client.nthreads(), self.client.who_has(self.shards)
+        held: dict[str, list[int]] = {worker: [] for worker in threads}
+        for index, shard in enumerate(self.shards):
+            for home in homes[shard.key][:1]:
+                held.get(home, []).append(index)
+        loads, moves = {worker: self.sizes[held[worker]].sum() for worker in held}, {}
+        while held:
+            full = max(held, key=lambda worker: loads[worker] / threads[worker])
+            empty = min(held, key=lambda worker: loads[worker] / threads[worker])
+            index = min(held[full], key=self.sizes.__getitem__, default=0)
+            size = self.sizes[index]
+            if (loads[empty] + size) / threads[empty] >= loads[full] / threads[full]:
+                break
+            held[full].remove(index)
+            held[empty].append(index)
+            loads[full], loads[empty], moves[index] = loads[full] - size, loads[empty] + size, empty
+        for index, worker in moves.items():
+            self.shards[index] = self.client.submit(
+                copy.copy, self.shards[index], workers=worker, allow_other_workers=True
+            )
+        wait(self.shards)
 
     def _neighbours(self) -> Iterator[list[int]]:
         """Runs of shards that share a worker: the scheduler's work grows with the tasks."""
@@ -86,7 +112,7 @@ class _Workers:
         }
         # The client spaces its messages out: releasing the last pass first would delay this one.
         self.latest = self.client.get(graph, list(graph), sync=False)
-        found = {}
+        found: dict[int, Result] = {}
         for run, results in zip(runs, self.client.gather(self.latest), strict=True):
             found.update(zip(run, results, strict=True))
         return [found[index] for index in range(len(self.shards))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from kohort._cpu.shard import DenseShard
 from kohort._passes import Shard
-from kohort._rows.base import Result, Rows, as_points
+from kohort._rows.base import Result, Rows
 from kohort._types import Floats, Integers, Matrix
 
 
@@ -40,8 +40,8 @@ class MemoryRows(Rows):
     def like(self, X: Matrix, weights: Floats | None) -> "MemoryRows":
         return MemoryRows(X, weights, self.dtype, self.magnitude, self.threads)
 
-    def take(self, indices: Integers) -> Floats:
-        return as_points(self.shard.take(indices))
+    def pick(self, indices: Integers) -> Matrix:
+        return self.shard.take(indices)
 
     def in_memory(self) -> "MemoryRows":
         return self

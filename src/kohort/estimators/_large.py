@@ -41,7 +41,7 @@ def _from_parquet(
 
 def _weights_chunk(weights: MatrixLike) -> Floats:
     """One chunk may be all zero, so it is checked with a 1 at its end."""
-    checked = checked_weights(np.ma.append(weights, 1), len(weights) + 1)
+    checked = checked_weights(np.append(weights, 1), len(weights) + 1)
     assert checked is not None
     return checked[:-1]
 

@@ -1,0 +1,126 @@
+"""Mini-batch k-means (Sculley 2010): each centre is the running mean of the rows it has won."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kohort._algorithms.kmeans import Search, starts
+from kohort._algorithms.lloyd import Objective, hard_sums, mean_variance
+from kohort._algorithms.sampling import batches, sample, total_weight
+from kohort._passes import HardSums
+from kohort._rows.base import Rows
+from kohort._types import Floats
+
+_ROWS_BETWEEN_CHECKS = 10  # for each centre
+_CANDIDATES = 1024
+_PRIOR_ROWS = 50  # for each centre: how many of the batches' rows the start is worth
+_SETTLING_ROWS = 1000  # for each centre: the noise in its mean then adds 0.1% to the cost
+
+
+class Running(NamedTuple):
+    """The centres, the weight behind each, and the batches seen."""
+
+    centres: Floats
+    counts: Floats
+    steps: int = 0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The size of a batch, when to move an idle centre, and when to stop."""
+
+    batch_size: int
+    ratio: float
+    patience: float
+    tol: float
+
+
+class Epoch(NamedTuple):
+    """The state after as many rows as there are. `cost` is estimated from the batches."""
+
+    running: Running
+    cost: float
+    change: float
+
+
+def best_start(
+    rows: Rows, k: int, search: Search, rng: np.random.Generator
+) -> tuple[Floats, HardSums]:
+    """The cheapest of the starts, and its sums."""
+    found = starts(rows, k, Objective(), search, rng)
+    scored = ((centres, hard_sums(rows, centres, "euclidean")) for centres in found)
+    return min(scored, key=lambda start: start[1].costs.sum())
+
+
+def _revive(
+    state: Running, batch: Rows, sums: HardSums, ratio: float, rng: np.random.Generator
+) -> Running:
+    """Move idle centres onto costly rows. That of a small, far group is not idle: it is needed."""
+    centres, counts, steps = state
+    idle = counts < ratio * counts.max()
+    if not idle.any():
+        return state
+    gaps = batch.like(centres, None).shard.two_nearest(centres[idle], "euclidean").costs[:, 1]
+    losses = counts[idle] / counts.sum() * gaps
+    idle[idle] = losses < sums.costs.sum() / sums.weights.sum() / len(centres)
+    if not idle.any():
+        return state
+    pool = sample(batch, _CANDIDATES, rng)
+    costs = pool.shard.nearest_costs(centres, "euclidean")[1]
+    costs *= 1 if pool.weights is None else pool.weights
+    moved = np.flatnonzero(idle)[: np.count_nonzero(costs) // 2]
+    if len(moved):
+        centres, counts = centres.copy(), counts.copy()
+        centres[moved] = pool.take(rng.choice(len(pool), len(moved), False, costs / costs.sum()))
+        counts[moved] = 0
+    return Running(centres, counts, steps)
+
+
+def step(
+    state: Running, batch: Rows, ratio: float, rng: np.random.Generator, memory: float = 1
+) -> tuple[Running, HardSums]:
+    """Learn from one batch. `memory` is the share of their weight that earlier rows keep."""
+    sums = hard_sums(batch, state.centres, "euclidean")
+    counts = memory * state.counts + sums.weights
+    rates = (sums.weights / np.where(counts > 0, counts, 1))[:, None]
+    centres = np.where(rates == 1, sums.means, state.centres + rates * (sums.means - state.centres))
+    state = Running(centres, counts, state.steps + 1)
+    if state.steps % math.ceil(_ROWS_BETWEEN_CHECKS * len(centres) / len(batch)) == 0:
+        state = _revive(state, batch, sums, ratio, rng)
+    return state, sums
+
+
+def epochs(
+    rows: Rows, start: HardSums, schedule: Schedule, rng: np.random.Generator
+) -> Iterator[Epoch]:
+    """Yield the state after each epoch, or with a `change` of 0 as soon as it has settled.
+
+    A batch counts in proportion to its number, since early rows chose among poorer centres.
+    """
+    n, size, weight = len(rows), min(schedule.batch_size, len(rows)), total_weight(rows)
+    draws = batches(rows, size, np.random.default_rng(rng.integers(2**63)))
+    warm_up = min(_SETTLING_ROWS * len(state.centres), 3 * n) / size
+    prior = min(_PRIOR_ROWS * len(start.means), n)
+    state = Running(
+        start.means, start.weights / start.weights.sum() * (weight if size == n else prior)
+    )
+    smoothed, least, stalled, variance = 0.0, math.inf, 0, None
+    for epoch in itertools.count(1):
+        costs, settled = [], False
+        while not settled and (state.steps + 1) * size <= epoch * n:
+            before, t = state.centres, state.steps + 1
+            state, sums = step(
+                state, next(draws), schedule.ratio, rng, 1 - 1 / (t + 2 * prior / size)
+            )
+            costs.append(sums.costs.sum() / sums.weights.sum())
+            smoothed += (costs[-1] - smoothed) * min(max(2 * size / (n + 1), 2 / (t + 1)), 1)
+            least, stalled = (smoothed, 0) if smoothed < least else (least, stalled + 1)
+            settled = t >= warm_up and stalled >= max(schedule.patience, smoothed > least)
+            if schedule.tol:
+                variance = variance or mean_variance(sums, before, "euclidean")
+                settled |= ((state.centres - before) ** 2).sum() <= schedule.tol * variance
+        yield Epoch(state, float(np.mean(costs)) * weight, 0 if settled else math.inf)
