@@ -49,6 +49,13 @@ class FuzzySums:
     means: Floats
     """The rows' mean, weighted by their pulls. Where nothing pulls: the centre."""
 
+    @classmethod
+    def of_moments(cls, objective: float, moments: Floats, centres: Floats, unit: float) -> Self:
+        """From the pulled sums of ``x - centre``, with the sum of the pulls as a last column."""
+        pulls = moments[:, -1]
+        means = centres + moments[:, :-1] / np.where(pulls > 0, pulls, 1)[:, None]
+        return cls(objective * unit, pulls * unit, means)
+
     def __add__(self, other: Self) -> "FuzzySums":
         weights = self.weights + other.weights
         means = _joint_means(self.means, other.means, _share(other.weights, weights))

@@ -18,7 +18,7 @@ from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
 
-_EXPONENTS = 2.0, 1.7, 1.5, 1.35, 1.25, 1.17, 1.1, 1.06, 1.03, 1.015, 1.005
+EXPONENTS = 2.0, 1.7, 1.5, 1.35, 1.25, 1.17, 1.1, 1.06, 1.03, 1.015, 1.005
 _TRIAL = Stopping(max_iter=60, tol=1e-3)
 _AS_GOOD = 1.02  # as k-means, by its own cost
 _BULK = 0.9
@@ -62,17 +62,17 @@ def _stay_apart(centres: Floats, hard: Clustering) -> bool:
 
 def _exponents(pool: Rows, start: Floats, hard: Clustering, sigma: float | None) -> Iterator[float]:
     """2 if the centres stay apart on a sample; then whatever also does as well as k-means there."""
-    for m in _EXPONENTS[:-1]:
+    for m in EXPONENTS[:-1]:
         centres = settle(pool, start, Fuzziness(m, sigma), _TRIAL).centres
         if _stay_apart(centres, hard) and (
             m == 2 or hard_sums(pool, centres, "euclidean").costs.sum() <= _AS_GOOD * hard.cost
         ):
             yield m
-    yield _EXPONENTS[-1]
+    yield EXPONENTS[-1]
 
 
 def _kernel_cost(rows: Rows, centres: Floats, sigma: float) -> float:
-    hard = Fuzziness(_EXPONENTS[-1], sigma)
+    hard = Fuzziness(EXPONENTS[-1], sigma)
     return rows.reduce(lambda shard: shard.fuzzy_sums(centres, hard).objective)
 
 

@@ -1,7 +1,7 @@
 """The pass of fuzzy c-means. Memberships exist for one block of rows at a time."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -114,6 +114,16 @@ def _sweep(tickets: Integers, worker: int, job: _Problem, scratch: _Scratch, out
         out.objectives[start // job.step] = objective
 
 
+def fuzzy_dtype(
+    dtype: np.dtype[Any], magnitude: float, centres: Floats, fuzziness: Fuzziness
+) -> np.dtype[Any]:
+    """The rows' own type, unless costs or pulls would leave the range of float32."""
+    m, sigma = fuzziness
+    if max(m * math.log(len(centres)), 2 * abs(math.log(sigma or 1))) > _FLOAT32_EXPONENT:
+        return np.dtype(np.float64)
+    return working_dtype(dtype, max(magnitude, float(abs(centres).max())))
+
+
 class FuzzyPass:
     """Rows and centres, ready for one sweep. `magnitude` bounds the absolute values in `X`."""
 
@@ -123,9 +133,7 @@ class FuzzyPass:
         (k, d), (m, sigma) = centres.shape, fuzziness
         self.X, self.threads, self.k, self.m = X, threads, k, float(m)
         self.gamma = 0.0 if sigma is None else float(sigma) ** -2
-        self.dtype = working_dtype(X.dtype, max(magnitude, float(abs(centres).max())))
-        if max(m * math.log(k), abs(math.log(self.gamma or 1))) > _FLOAT32_EXPONENT:
-            self.dtype = np.dtype(np.float64)
+        self.dtype = fuzzy_dtype(X.dtype, magnitude, centres, fuzziness)
         self.centres = np.zeros((round_up(k, ROWS), d), self.dtype)
         self.centres[:k] = centres
 
@@ -134,9 +142,8 @@ class FuzzyPass:
         unit = 1.0 if weights is None else float(weights.max()) or 1.0  # weights may outrun float32
         out = self._run(np.empty(0) if weights is None else weights, unit, 0)
         summed = out.moments[:, : self.k].sum(axis=0)
-        moments, pulls = summed[:, :-1], summed[:, -1]
-        means = self.centres[: self.k] + moments / np.where(pulls > 0, pulls, 1)[:, None]
-        return FuzzySums(float(out.objectives.sum()) * unit, pulls * unit, means)
+        objective = float(out.objectives.sum())
+        return FuzzySums.of_moments(objective, summed, self.centres[: self.k], unit)
 
     def memberships(self) -> Floats:
         """The rows-by-centres table."""
