@@ -15,6 +15,8 @@ from .explanation.resampling import stability as stability
 from .io.models import load as load
 from .io.models import save as save
 from .preparation import Preparation as Preparation
+from .segmentation import Segmentation as Segmentation
+from .segmentation import segment as segment
 from .selection import ChoiceOfK as ChoiceOfK
 from .selection import choose_k as choose_k
 

@@ -45,7 +45,7 @@ def fit_palette(colours: Octree, k: int, rng: np.random.Generator, threads: int)
     def cells(most: int) -> MemoryRows:
         return MemoryRows(*colours.cells(most), np.dtype(float), 255, threads)
 
-    fine = cells(max(20_000, 400 * k))
+    fine = cells(max(20_000, min(2000 * k, 200_000), 8 * k))
     if len(colours) <= k:
         return fine.take(np.arange(len(fine)))
     if colours.channels == 1 or k == 1:

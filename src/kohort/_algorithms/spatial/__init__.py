@@ -1,0 +1,1 @@
+"""Clustering the pixels of an image, each with the help of its neighbours."""

@@ -1,0 +1,174 @@
+"""The four ways to share pixels among segments, each with its use of the neighbours."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kohort._algorithms import mixture_starts
+from kohort._algorithms.driver import Run, Stopping, drive
+from kohort._algorithms.fuzzy import FuzzyState, fuzzy_sums
+from kohort._algorithms.fuzzy_search import EXPONENTS, gaps
+from kohort._algorithms.kmeans import kmeans
+from kohort._algorithms.lloyd import Objective, descend
+from kohort._algorithms.mixture import expectation_maximisation
+from kohort._algorithms.sampling import sample
+from kohort._algorithms.seeding import plus_plus
+from kohort._algorithms.spatial.smoothing import blend, denoise
+from kohort._cpu.stencil import NeighbourlyPass, Stencil
+from kohort._passes import Fuzziness
+from kohort._rows.memory import MemoryRows
+from kohort._types import Floats, Integers
+
+_ROUGH_POOL = 8192
+_POOL = 100_000
+_FUZZY_POOL = 50_000
+_MIXTURE_STOPPING = Stopping(max_iter=300, tol=1e-3)
+_STOPPING = Stopping(max_iter=500, tol=2e-4)
+_KERNEL_WIDTH = 5 / 3  # in gaps between centres
+_LEAST_DEVIATION = 0.02  # in gaps between centres
+
+
+class Pixels(NamedTuple):
+    """An image to segment, with rough centres for it and the weight of each pixel's neighbours."""
+
+    stencil: Stencil
+    planes: Floats
+    centres: Floats
+    weight: float
+
+
+class Partition(NamedTuple):
+    """Centres, each pixel's label, and a way to get the pixels-by-centres memberships."""
+
+    centres: Floats
+    labels: Integers
+    memberships: Callable[[], Floats]
+    run: Run[Any]
+
+
+def matrix_rows(X: Floats, threads: int) -> MemoryRows:
+    """Pixels for the passes that know nothing of neighbours."""
+    X = np.ascontiguousarray(X, np.float32)
+    return MemoryRows(X, None, X.dtype, float(max(X.max(), -X.min())), threads)
+
+
+def as_rows(stencil: Stencil, planes: Floats) -> MemoryRows:
+    """The same for the pixels of a mask."""
+    return matrix_rows(stencil.rows(planes), stencil.threads)
+
+
+def rough_centres(rows: MemoryRows, k: int, rng: np.random.Generator) -> Floats:
+    """k-means on a sample that misses no small, far group. Fewer than k if few rows differ."""
+    found = kmeans(plus_plus(rows, k, "euclidean", rng, _ROUGH_POOL)[1], k, rng)
+    return found.centres[found.sums.counts > 0]
+
+
+def _smoothed(pixels: Pixels, rng: np.random.Generator) -> tuple[MemoryRows, MemoryRows, Floats]:
+    """The denoised rows, a large sample of them, and their rough centres."""
+    stencil, planes, centres, weight = pixels
+    rows = as_rows(stencil, denoise(stencil, planes, weight, centres))
+    centres = rough_centres(rows, len(centres), rng)
+    return rows, sample(rows, _POOL, rng, centres), centres
+
+
+def _one_hot(labels: Integers, k: int) -> Floats:
+    return np.eye(k, dtype=np.float32)[labels]
+
+
+def hard(pixels: Pixels, rng: np.random.Generator) -> Partition:
+    """k-means on the denoised pixels."""
+    rows, pool, start = _smoothed(pixels, rng)
+    found = descend(pool, start, Objective(), Stopping(max_iter=300, tol=1e-6))
+    labels = rows.shard.nearest(found.centres, "euclidean")
+    return Partition(found.centres, labels, partial(_one_hot, labels, len(start)), found.run)
+
+
+def gaussian(pixels: Pixels, rng: np.random.Generator) -> Partition:
+    """A mixture with one shared covariance, on the denoised pixels.
+
+    It differs from k-means in letting segments differ in size, and bands vary together.
+    """
+    rows, pool, centres = _smoothed(pixels, rng)
+    floor = (_LEAST_DEVIATION * gaps(centres)[0]) ** 2 if len(centres) > 1 else None
+    given = mixture_starts.Given(None, centres, None)
+    start = mixture_starts.start(pool, len(centres), "tied", floor, "kmeans", given, rng, refine=False)
+    run = drive(expectation_maximisation(pool, start, floor), _MIXTURE_STOPPING)
+    posterior = partial(rows.shard.posterior, run.state.updated.gaussians)
+    memberships = partial(posterior, "responsibilities")
+    return Partition(run.state.updated.means, posterior("labels"), memberships, run)
+
+
+def _fuzziest_apart(start: Floats, fit: Callable[[float], Partition]) -> Partition:
+    """With an exponent of 2, or a lower one where centres would merge."""
+    for m in EXPONENTS:
+        found = fit(m)
+        if (gaps(found.centres) >= gaps(start) / 2).all():
+            break
+    return found
+
+
+def _with_scatter(pixels: Pixels) -> MemoryRows:
+    """Rows whose squared distance to ``(v, 0)`` is ``(e + weight * <e>) / (1 + weight)``.
+
+    That is the squared distance of the blended pixel, plus the scatter of its window.
+    """
+    stencil, planes, _, weight = pixels
+    squares = np.einsum("dp,dp->p", planes, planes)
+    blended = blend(stencil, np.vstack([planes, squares]), weight)
+    blended[-1] -= np.einsum("dp,dp->p", blended[:-1], blended[:-1])
+    blended[-1] = np.sqrt(blended[-1].clip(0)) if weight else 0
+    return as_rows(stencil, blended)
+
+
+def _flat_states(rows: MemoryRows, centres: Floats, m: float) -> Iterator[FuzzyState]:
+    """Fuzzy c-means with the centres' last column held at 0."""
+    gap = gaps(centres)[0]
+    while True:
+        sums = fuzzy_sums(rows, centres, Fuzziness(m))
+        sums.means[:, -1] = 0
+        yield FuzzyState(sums.objective, sums.means, float(abs(sums.means - centres).max() / gap))
+        centres = sums.means
+
+
+def fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
+    """Fuzzy c-means that also counts the neighbours' distances (SFCM: Ahmed et al. 2002)."""
+    rows, start = _with_scatter(pixels), np.pad(pixels.centres, [(0, 0), (0, 1)])
+    pool = sample(rows, _FUZZY_POOL, rng, start)
+
+    def fit(m: float) -> Partition:
+        run = drive(_flat_states(pool, start, m), _STOPPING)
+        centres = run.state.updated
+        memberships = partial(rows.shard.memberships, centres, Fuzziness(m))
+        return Partition(centres[:, :-1], rows.shard.nearest(centres, "euclidean"), memberships, run)
+
+    return _fuzziest_apart(start, fit)
+
+
+def _neighbourly_states(
+    sweeper: NeighbourlyPass, centres: Floats, fuzziness: Fuzziness
+) -> Iterator[FuzzyState]:
+    """`change` is the membership that moves for each pixel: a few may waver for ever."""
+    n = np.count_nonzero(sweeper.stencil.mask)
+    while True:
+        sums, moved = sweeper.sweep(centres, fuzziness)
+        centres = sums.means
+        yield FuzzyState(sums.objective, centres, moved / n)
+
+
+def kernel_fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
+    """Kernel fuzzy c-means that leans to the neighbours' memberships (SKFCM: Zhang & Chen 2004)."""
+    stencil, planes, start, weight = pixels
+    sigma = _KERNEL_WIDTH * float(np.median(gaps(start))) if len(start) > 1 else 1.0
+
+    def fit(m: float) -> Partition:
+        sweeper = NeighbourlyPass(stencil, planes, len(start), weight)
+        run = drive(_neighbourly_states(sweeper, start, Fuzziness(m, sigma)), _STOPPING)
+        labels = sweeper.memberships.argmax(axis=0)[stencil.inside]
+        return Partition(run.state.updated, labels, partial(stencil.rows, sweeper.memberships), run)
+
+    return _fuzziest_apart(start, fit)
+
+
+METHODS = {"kmeans": hard, "fcm": fuzzy, "kfcm": kernel_fuzzy, "gmm": gaussian}
