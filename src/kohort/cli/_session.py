@@ -19,7 +19,7 @@ def printable(text: object) -> str:
 
 def refuse_overwriting(inputs: Iterable[str | Path | None], *outputs: Path | None) -> None:
     """Stop before any work if an output is also an input or another output."""
-    taken = [Path(source) for source in inputs if source not in (None, "-")]  # type: ignore[arg-type]
+    taken = [Path(source) for source in inputs if source not in (None, "-")]
     for output in filter(None, outputs):
         if output.is_dir():
             raise ValueError(f"Cannot write {output}: it is a folder. Name a file.")
@@ -38,6 +38,8 @@ class Session:
     def __init__(self, *, as_json: bool, quiet: bool) -> None:
         self.as_json, self.quiet = as_json, quiet
         self.prints_result = not as_json
+        self.printed: list[str] = []
+        """The result, held back until all files are written: ``| head`` must not lose one."""
         self.warnings: list[str] = []
         self.result: dict[str, Any] = {}
         """What ``--json`` prints when the command ends."""
@@ -61,7 +63,7 @@ class Session:
     def say(self, line: str = "") -> None:
         """Print a line of the result, unless JSON was asked for."""
         if self.prints_result:
-            print(printable(line))
+            self.printed.append(printable(line) + "\n")
 
     def warn(self, message: object, *_: object) -> None:
         """Say what may be wrong, once."""
@@ -81,7 +83,10 @@ class Session:
             grid.add_column(text.Text(printable(title)), justify=side, overflow="fold")
         for row in rows:
             grid.add_row(*(text.Text(printable(cell)) for cell in row))
-        console.Console(width=None if sys.stdout.isatty() else 200).print(grid)
+        terminal = console.Console(width=None if sys.stdout.isatty() else 200)
+        with terminal.capture() as captured:
+            terminal.print(grid)
+        self.printed.append(captured.get())
 
 
 @contextmanager
@@ -104,5 +109,6 @@ def session(*, as_json: bool, quiet: bool) -> Iterator[Session]:
         message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
         print(f"Error: {printable(message)}", file=sys.stderr)
         raise typer.Exit(2) from error
+    sys.stdout.writelines(run.printed)
     if as_json:
         print(json.dumps(run.result | {"warnings": run.warnings}, allow_nan=False))

@@ -122,5 +122,5 @@ def find_rule(values: pl.DataFrame, members: Array, rng: np.random.Generator) ->
             break
         chosen, score = trial, gained
     passes = np.all([condition.holds(values) for condition in chosen], axis=0)
-    hits = np.count_nonzero(passes & members)
-    return Rule(chosen, hits / np.count_nonzero(passes), hits / size) if chosen and hits else None
+    hits, picked = int(np.count_nonzero(passes & members)), int(np.count_nonzero(passes))
+    return Rule(chosen, hits / picked, hits / size) if chosen and hits else None

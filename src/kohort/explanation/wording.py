@@ -51,6 +51,8 @@ def profile_rows(
             if traits[0].level is None:
                 cells = [readable(trait.value) for trait in traits] + [readable(traits[0].overall)]
             else:
-                cells = [f"{t.level} {percent(t.value)}" if t.value else "" for t in traits] + [""]
+                cells = [f"{t.level} ({percent(t.value)})" if t.value else "" for t in traits] + [
+                    ""
+                ]
             rows[column.name] = [title, *cells]
     return rows

@@ -34,7 +34,7 @@ def groups(X: MatrixLike, labels: MatrixLike, ax: Axes | None = None) -> Axes:
         titles = [f"Component {at} ({share:.0%} of the variance)" for at, share in shares]
     colours = [f"C{number}" for number in numbers]
     area = float(np.clip(6000 / len(points), 3, 30))
-    ax.scatter(*points.T, s=area, c=colours, alpha=0.7, linewidths=0, rasterized=True)
+    ax.scatter(points[:, 0], points[:, 1], area, colours, alpha=0.7, linewidths=0, rasterized=True)
     halo = [withStroke(linewidth=3, foreground="white")]
     for number in np.unique(numbers)[:_MOST_NAMES] if len(names) > 1 else ():
         x, y = np.nanmedian(points[numbers == number], axis=0)

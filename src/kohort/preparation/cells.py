@@ -1,7 +1,8 @@
 """The numbers and categories in a table's cells, however people spelled them."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -74,16 +75,17 @@ def _parse(bare: pl.Series, decimal: str) -> pl.Series:
     return values.set(~bare.str.contains(_pattern(decimal)).fill_null(False), None)
 
 
-def _evident_mark(bare: pl.Series) -> str | None:
-    """The decimal mark that a column's own cells prove, if they do."""
-    point, comma = (bare.str.contains(_pattern(mark)) for mark in ".,")
-    with_point, with_comma = int(point.sum()), int(comma.sum())
-    if max(with_point, with_comma) <= len(bare) / 2:
+def _proven_mark(bare: pl.Series) -> str | None:
+    """The decimal mark with which more of the cells are numbers."""
+    point, comma = (int(bare.str.contains(_pattern(mark)).sum()) for mark in ".,")
+    if point == comma or max(point, comma) <= len(bare) / 2:
         return None
-    if with_point != with_comma:
-        return "." if with_point > with_comma else ","
-    # Beside a bare 950, the 0 of 1.230 is no decimal: a format pads every cell or none.
-    marked = bare.filter(point & bare.str.contains("[.,]"))
+    return "." if point > comma else ","
+
+
+def _likely_mark(bare: pl.Series) -> str | None:
+    """Beside a bare 950, the 0 of 1.230 is no decimal: a format pads every cell or none."""
+    marked = bare.filter(bare.str.contains(r"^-?[1-9]\d{0,2}[.,]\d{3}$"))
     is_padded = len(marked) >= 50 or marked.str.ends_with("0").any()
     if is_padded and bare.str.contains(r"^-?[1-9]\d\d$").any():
         return "." if "," in marked[0] else ","
@@ -100,6 +102,7 @@ class _Spelling:
     """How a sample of a column's cells writes numbers."""
 
     mark: str | None = None
+    likely_mark: str | None = None
     unit: str = ""
     doubt: str | None = None
     has_numbers: bool = True
@@ -116,7 +119,8 @@ def _spelling(cells: pl.Series, plain: pl.Series) -> _Spelling:
     bare = _bare(text, unit)
     doubts = bare.filter(bare.str.contains(r"^-?[1-9]\d{0,2},\d{3}$"))
     has_numbers = text.is_empty() or bare.str.contains(r"^[+-]?[\d.,]+([eE][+-]?\d+)?$").any()
-    return _Spelling(_evident_mark(bare), unit, doubts[0] if len(doubts) else None, has_numbers)
+    doubt = doubts[0] if len(doubts) else None
+    return _Spelling(_proven_mark(bare), _likely_mark(bare), unit, doubt, has_numbers)
 
 
 def _read_text(cells: pl.Series, plain: pl.Series, spelling: _Spelling, decimal: str) -> Numbers:
@@ -137,6 +141,11 @@ def _read_text(cells: pl.Series, plain: pl.Series, spelling: _Spelling, decimal:
     return Numbers(values.clone().scatter(rows, found), strays, decimal)
 
 
+def _agreed(marks: Iterable[str | None]) -> str | None:
+    found = set(marks) - {None}
+    return found.pop() if len(found) == 1 else None
+
+
 def read_numbers(
     table: pl.DataFrame, decimal: str | None = None, usual: Mapping[str, str] | None = None
 ) -> dict[str, Numbers]:
@@ -148,8 +157,8 @@ def read_numbers(
     plain = table.select(pl.all().cast(pl.Float64, strict=False))
     pairs = list(zip(table, plain, strict=True))
     spellings = {c.name: _spelling(c, values) for c, values in pairs if c.dtype == pl.String}
-    proven = {spelling.mark for spelling in spellings.values()} - {None}
-    shared = proven.pop() if len(proven) == 1 else None
+    shared = _agreed(s.mark for s in spellings.values())
+    shared = shared or _agreed(s.likely_mark for s in spellings.values() if s.mark is None)
 
     read = {}
     for cells, values in pairs:
@@ -171,9 +180,10 @@ def levels_of(text: pl.Series) -> list[str]:
     """A category's values, commonest first, each in its commonest spelling."""
     counts = text.drop_nulls().alias("text").value_counts(name="n")
     spellings: dict[str, str] = {}
-    for spelling in counts.sort("n", "text", descending=[True, False])["text"]:
-        spellings.setdefault(level_key(spelling), spelling)
-    return list(spellings.values())
+    totals: Counter[str] = Counter()
+    for spelling, count in counts.sort("n", "text", descending=[True, False]).iter_rows():
+        totals[spellings.setdefault(level_key(spelling), spelling)] += count
+    return [level for level, _ in totals.most_common()]
 
 
 def respelled(text: pl.Series, levels: list[str]) -> pl.Series:

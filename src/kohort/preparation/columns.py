@@ -103,10 +103,11 @@ def _skew(x: Floats) -> float:
 
 def gap_code(values: pl.Series) -> float | None:
     """A number such as -999, if the column holds it far outside all its other values."""
-    for code in {values.min(), values.max()}.intersection(_GAP_CODES):
+    extremes = values.min(), values.max()
+    for code in (code for code in _GAP_CODES if code in extremes):
         rest = values.filter(values != code).to_numpy()
         if len(rest) >= 10 and np.ptp(rest):
             is_lone_negative = code < 0 <= rest.min()
             if is_lone_negative or np.abs(rest - code).min() > 3 * np.ptp(rest):
-                return float(code)
+                return code
     return None

@@ -56,7 +56,7 @@ def find_columns(wanted: Iterable[str], present: Sequence[str]) -> list[str]:
     exact, loose = set(present), dict[str, list[str]]()
     for name in present:
         loose.setdefault(_key(name), []).append(name)
-    found, missing = [], []
+    found, missing = list[str](), list[str]()
     for name in wanted:
         matches = [name] if name in exact else loose.get(_key(name), [])
         if len(matches) == 1:

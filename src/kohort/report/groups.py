@@ -1,12 +1,13 @@
 """The sections that explain a table's groups."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
 from kohort import plot, scores
 from kohort._types import Floats, Integers, MatrixLike
@@ -28,7 +29,7 @@ def _steadiness(overlap: float) -> str:
 
 
 def _card(group: Group, at: int, n_rows: int, overlap: float | None) -> Card:
-    facts = {"Set apart by": "\n".join(map(str, group.sets_apart)) or "no single column"}
+    facts: dict[str, object] = {"Set apart by": group.sets_apart or "no single column"}
     if group.rule:
         facts["Rule"] = rule_sentence(group.rule, "\n")
     if overlap is not None:
@@ -81,7 +82,7 @@ def typical_section(groups: Sequence[Group], cells: pl.DataFrame) -> Section:
         for row in group.typical
     ]
     caption = "The rows nearest each group's centre, counted from the first row of data."
-    return Section("Typical rows", [Grid(["Group", "Row", *names], rows, caption)])
+    return Section("Typical rows", [Grid(["Group", "Row", *names], rows, caption, wraps=False)])
 
 
 def view_section(X: Floats, labels: Integers, points: MatrixLike = None) -> Section:
@@ -103,12 +104,11 @@ def view_section(X: Floats, labels: Integers, points: MatrixLike = None) -> Sect
 
 def choice_section(choice: "ChoiceOfK") -> Section:
     """The recommendation, and each criterion's curve."""
-    count = len(choice.scores.keys() - {"gap_error"})
-
-    def draw(figure: Figure) -> None:
-        lines = -(-count // 2)
-        plot.choice_of_k(choice, [figure.add_subplot(lines, 2, at + 1) for at in range(count)])
-
-    caption = "The dashed line is the recommendation; a ring is what one criterion would pick."
-    curves = Picture(draw, caption, (7.5, 2.1 * -(-count // 2)), whole_figure=True)
-    return Section("How many groups", [Text(choice.verdict), curves])
+    alone = [replace(choice, scores={name: curve}) for name, curve in choice.scores.items()]
+    curves = [
+        Picture(partial(plot.choice_of_k, one), "", (3.8, 2.6))
+        for one in alone
+        if "gap_error" not in one.scores
+    ]
+    key = "The dashed line is the recommendation; a ring is what that criterion alone would pick."
+    return Section("How many groups", [Text(f"{choice.verdict} {key}"), *curves])

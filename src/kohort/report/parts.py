@@ -14,7 +14,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Facts:
-    """Short values, each with its label."""
+    """Short values or lists, each with its label."""
 
     values: Mapping[str, object]
 
@@ -30,6 +30,7 @@ class Grid:
     """For each cell after a row's first, a tint from -1 (blue) to 1 (red)."""
     folded: bool = False
     """Whether only the caption shows until it is clicked."""
+    wraps: bool = True
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kohort.preparation import Preparation
+from kohort.preparation import Column, Preparation
 from kohort.report.parts import Grid, Section, Text
 
 _USES = {"distance": "compared", "description": "describes", "none": "left out"}
@@ -13,9 +13,13 @@ _SCALINGS = {
 }
 
 
+def _notes(column: Column) -> str:
+    return column.steps() or (f"a {column.kind}" if column.use == "description" else "")
+
+
 def preparation_section(preparation: Preparation, notes: Sequence[str] = ()) -> Section:
     """Each column's use, and what was done to it. `notes` tell how the file was read."""
-    rows = [[c.name, _USES[c.use], c.kind, c.steps()] for c in preparation.decisions()]
+    rows = [[column.name, _USES[column.use], _notes(column)] for column in preparation.decisions()]
     text = " ".join([*notes, _SCALINGS[preparation.scale]])
-    grid = Grid(["Column", "Use", "Kind", "Notes"], rows, "Each column", folded=len(rows) > 40)
+    grid = Grid(["Column", "Use", "Notes"], rows, "Each column's use", folded=len(rows) > 40)
     return Section("How the table was prepared", [Text(text), grid])

@@ -4,21 +4,19 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
+from kohort.io.tables.encodings import as_utf8, describe_guess
 from kohort.io.tables.layout import HEAD_ROWS, Row, arranged, find_header
 from kohort.io.tables.table import Reading, Table
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
 _HEAD_BYTES = 2**21
-_CODE_PAGES = [
-    *("utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253"),
-    *("cp1254", "cp1255", "cp1256", "cp1257", "cp932", "gb18030", "cp949", "cp950", "mac_roman"),
-]
 
 csv.field_size_limit(2**31 - 1)
 
@@ -34,55 +32,33 @@ class Dialect:
     skip_lines: int
     """The lines before the data."""
     width: int
+    spaced: bool = False
+    """Whether spaces pad the cells, outside their quotes."""
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text in UTF-8, and the encoding that it was in."""
-    if encoding is None:
-        try:
-            if b"\0" not in content[:4] and (content.isascii() or content.decode()):
-                return content, "utf_8"
-        except UnicodeDecodeError:
-            pass
-        import charset_normalizer
-
-        matches = charset_normalizer.from_bytes(content, cp_isolation=_CODE_PAGES)
-        if not matches:
-            raise ValueError("It is not text in a known encoding. Name one with --encoding.")
-        # A few accents fit many code pages equally well; the list has the commonest first.
-        best = [match for match in matches if match.chaos <= matches[0].chaos + 0.002]
-        encoding = min((e for m in best for e in m.could_be_from_charset), key=_CODE_PAGES.index)
-    try:
-        return content.decode(encoding).encode(), encoding
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"Cannot read it as {encoding}: {error}. Check --encoding.") from error
+def _agreeing_lines(lines: list[str], mark: str) -> int:
+    counts = Counter(line.count(mark) for line in lines if mark in line)
+    return max(counts.values(), default=0)
 
 
-def _sniff_delimiter(head: str) -> str:
-    if stated := re.match(r'"?sep=(.)', head):
-        return stated[1]
-    lines = [line for line in head.split("\n")[:HEAD_ROWS] if line.strip()]
-    # Titles mislead the sniffer, and so does quoted text, over which it is also slow.
-    bare = re.sub(r'"[^"]*"', "", "\n".join(lines)).split("\n")
-    later = bare[len(bare) // 4 :][:40] if len(bare) > 20 else bare
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_DELIMITERS)
-    try:
-        delimiter = sniffer.sniff("\n".join(later).replace("'", ""), _DELIMITERS).delimiter
-    except csv.Error:  # rows of unequal length, or one column
-        delimiter = max(_DELIMITERS, key=lambda mark: sum(mark in line for line in later))
-    if not any(delimiter in line for line in later):
+def _sniff_delimiter(lines: list[str]) -> str:
+    # Titles mislead the sniffer, so it sees later lines; on a tie, the header's mark wins.
+    later = lines[len(lines) // 4 :][:40] if len(lines) > 20 else lines
+    if not any(mark in line for line in later for mark in _DELIMITERS):
         widths = {len(line.split()) for line in later}
-        return " " if len(widths) == 1 and widths != {1} and later else ","
-    is_one_column = "," not in bare[0] and all(
-        re.fullmatch(r"-?\d+(,\d+)?\s*", s) for s in bare[1:]
-    )
-    return ";" if is_one_column else delimiter
+        return " " if len(widths) == 1 and widths != {1} else ","
+    if "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:]):
+        return ";"  # one column, with decimal commas
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: -_agreeing_lines(lines, mark))
+    try:
+        return sniffer.sniff(re.sub("['\"]", "", "\n".join(later)), _DELIMITERS).delimiter
+    except csv.Error:  # rows of unequal length
+        return max(sniffer.preferred, key=lambda mark: sum(mark in line for line in lines))
 
 
-def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, delimiter: str, *, spaced: bool, strict: bool) -> Iterator[tuple[int, Row]]:
     """Each row, with the number of the line on which it ends."""
-    spaced = delimiter == " " or f'{delimiter} "' in text
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
     line = 0
@@ -101,8 +77,12 @@ def sniff(content: bytes, reading: Reading) -> Dialect:
     head = content[:_HEAD_BYTES].decode(errors="ignore")
     if re.match(r"\s*(\[\s*[{\[]|\{\s*\"|<[?!h])", head):
         raise ValueError("It holds JSON or markup. Save the table as CSV, Excel or Parquet.")
-    delimiter = reading.delimiter or _sniff_delimiter(head)
-    numbered = list(islice(_rows(head, delimiter, strict=False), HEAD_ROWS))
+    start_of_head = "\n".join(head.split("\n", HEAD_ROWS)[:HEAD_ROWS])
+    lines = [line for line in re.sub(r'"[^"]*"', '""', start_of_head).split("\n") if line.strip()]
+    stated = re.match(r'"?sep=([ -~\t])', head)
+    delimiter = reading.delimiter or (stated[1] if stated else _sniff_delimiter(lines))
+    spaced = delimiter == " " or any(f'{delimiter} "' in line for line in lines)
+    numbered = list(islice(_rows(head, delimiter, spaced=spaced, strict=False), HEAD_ROWS))
     rows = [[] if row and row[0].startswith("sep=") else row for _, row in numbered]
     header, start = find_header(rows, reading.header)
     titles = sum(any(map(str.strip, row)) for row in rows[:start]) - (header is not None)
@@ -111,13 +91,13 @@ def sniff(content: bytes, reading: Reading) -> Dialect:
     if header and has_one_more and len({row[0] for row in body}) == len(body) > 2:
         header = ["", *header]  # R gives its row names no heading
     width = len(header) if header else max(map(len, body[:1]), default=1)
-    return Dialect(delimiter, header, titles, numbered[start - 1][0] if start else 0, width)
+    return Dialect(delimiter, header, titles, numbered[start - 1][0] if start else 0, width, spaced)
 
 
 def _read_irregular(content: bytes, dialect: Dialect) -> pl.DataFrame:
     """Slowly read what Polars refuses, or name the line that is wrong."""
     rows, width = [], dialect.width
-    for line, row in _rows(content.decode(), dialect.delimiter, strict=True):
+    for line, row in _rows(content.decode(), dialect.delimiter, spaced=dialect.spaced, strict=True):
         if line <= dialect.skip_lines:
             continue
         if any(map(str.strip, row[width:])):
@@ -131,7 +111,7 @@ def _read_irregular(content: bytes, dialect: Dialect) -> pl.DataFrame:
 
 def read_rows(content: bytes, dialect: Dialect) -> pl.DataFrame:
     """The cells of UTF-8 text, all as text."""
-    if dialect.delimiter == " ":
+    if dialect.spaced:
         return _read_irregular(content, dialect)
     try:
         return pl.read_csv(
@@ -147,7 +127,7 @@ def read_rows(content: bytes, dialect: Dialect) -> pl.DataFrame:
 
 def read_delimited(content: bytes, reading: Reading) -> Table:
     """Read delimited text in any encoding."""
-    content, encoding = _as_utf8(content, reading.encoding)
+    content, encoding = as_utf8(content, reading.encoding)
     needs_bom = content.startswith(codecs.BOM_UTF8) or encoding != "utf_8"
     content = content.removeprefix(codecs.BOM_UTF8)
     if b"\n" not in content.rstrip(b"\n")[:_HEAD_BYTES]:
@@ -156,5 +136,5 @@ def read_delimited(content: bytes, reading: Reading) -> Table:
     table = arranged(read_rows(content, dialect), dialect.header, dialect.titles)
     table.delimiter, table.needs_bom = dialect.delimiter, needs_bom
     if encoding != "utf_8" and not reading.encoding:
-        table.notes.append(f"Took the text to be encoded in {encoding.replace('_', '-')}.")
+        table.notes.append(describe_guess(content, encoding))
     return table

@@ -14,6 +14,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+−(\s$€£¥]*[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[)%\s$€£¥]*")
+_NOTE = re.compile(r"(?i)^[*#`©†]|^(?:source|note)s?\b|\w: |(?:\s+\S+){5}")
 _TOTAL = re.compile(
     r"(?i)\W*(?:grand |overall )?(?:totals?|sum|average|mean|summe|gesamt|totale|totaal)\W*"
 )
@@ -78,19 +79,21 @@ def _is_blank(cells: pl.Expr) -> pl.Expr:
 
 
 def _as_text(rows: pl.DataFrame) -> list[Row]:
-    return rows.select(pl.all().cast(pl.String).fill_null("")).rows()
+    return list(rows.select(pl.all().cast(pl.String).fill_null("")).iter_rows())
 
 
 def _is_units(row: Row, numeric: set[int]) -> bool:
     cells = [row[at] for at in numeric if row[at].strip().lower() not in GAPS]
-    has_words = len(cells) > max(len(numeric) / 2, 1) and not any(map(_NUMBER.fullmatch, cells))
+    has_words = len(cells) >= max(len(numeric) / 2, 2) and not any(map(_NUMBER.fullmatch, cells))
     return has_words or not "".join(row).strip("-–— ")
 
 
-def _is_footer(row: Row, later: bool) -> bool:
-    cells = _filled(row)
-    is_footnote = len(row) > 2 and cells == [row[0].strip()] and re.search(r"^\W|\s", cells[0])
-    return bool(is_footnote or (later and _TOTAL.fullmatch(cells[0])))
+def _is_footnote(row: Row) -> bool:
+    return len(row) > 2 and _filled(row) == [row[0].strip()] and bool(_NOTE.search(row[0]))
+
+
+def _is_total(row: Row) -> bool:
+    return bool(_TOTAL.fullmatch(_filled(row)[0]))
 
 
 def arranged(body: pl.DataFrame, header: Row | None, titles: int) -> Table:
@@ -112,8 +115,8 @@ def arranged(body: pl.DataFrame, header: Row | None, titles: int) -> Table:
     head, tail = _as_text(body.head(40)), _as_text(body.tail(20))
     first, last = int(len(head) > 2 and _is_units(head[0], _numeric_positions(head))), len(body)
     # A word that also begins earlier rows is a value of that column, not a total's label.
-    is_label_rare = sum(_is_footer(row, True) for row in tail[:-4]) == 0
-    while len(tail) > 2 and _is_footer(tail.pop(), is_label_rare):
+    has_totals = not any(map(_is_total, tail[:-4]))
+    while len(tail) > 2 and (_is_footnote(row := tail.pop()) or (has_totals and _is_total(row))):
         last -= 1
     if first:
         notes.append("Took the row below the column names for units, not data.")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from kohort._memory import require_memory
 from kohort.io.tables.delimited import read_delimited
 from kohort.io.tables.layout import HEAD_ROWS, arranged, find_header
 from kohort.io.tables.table import Reading, Table
@@ -29,8 +30,12 @@ def _example(name: str) -> Table:
 
 
 def _unzipped(content: bytes) -> bytes:
+    text = io.BytesIO()
     try:
-        return gzip.decompress(content)
+        with gzip.open(io.BytesIO(content)) as file:
+            while text.write(file.read(2**24)):
+                require_memory(2 * text.tell(), "Reading it", "Unpack it first.")
+        return text.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         raise ValueError(f"The gzip file is damaged: {error}.") from error
 

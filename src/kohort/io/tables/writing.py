@@ -102,7 +102,7 @@ def _write_workbook(path: Path, rows: pl.DataFrame, header: list[str]) -> None:
         rows = pl.DataFrame(map(_storable, _flat(rows)))
         codes = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
         styles = {kind: book.add_format({"num_format": code}) for kind, code in codes.items()}
-        formats = [styles.get(dtype.base_type()) for dtype in rows.dtypes]  # type: ignore[call-overload]
+        formats = [styles.get(dtype.base_type()) for dtype in rows.dtypes]
         for line, row in enumerate(rows.iter_rows(), 1):
             for at, cell in enumerate(row):
                 sheet.write(line, at, _number_or_text(cell), formats[at])
