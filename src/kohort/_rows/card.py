@@ -46,7 +46,7 @@ class CardRows(MemoryRows):
         X = self.source if isinstance(self.source, Tensor) else upload(self.source, self.card)
         return CardShard(X, self.weights, self.magnitude)
 
-    def like(self, X: Matrix | Tensor, weights: Floats | None) -> "CardRows":
+    def like(self, X: "Matrix | Tensor", weights: Floats | None) -> "CardRows":
         return CardRows(X, weights, self.dtype, self.magnitude, self.threads, self.card)
 
     def streamed_if_large(self) -> Rows:

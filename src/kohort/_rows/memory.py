@@ -45,3 +45,7 @@ class MemoryRows(Rows):
 
     def in_memory(self) -> "MemoryRows":
         return self
+
+    def streamed_if_large(self) -> Rows:
+        """These rows, in blocks if what computes on them has less room than the host."""
+        return self

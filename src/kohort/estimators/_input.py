@@ -15,9 +15,10 @@ from kohort._rows import disk
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Matrix, MatrixLike
-from kohort.estimators._parameters import checked_threads, one_of
+from kohort.estimators._device import checked_card, on_host
+from kohort.estimators._parameters import checked_threads
 
-_SQUARABLE = 1e-140, 1e140
+SQUARABLE = 1e-140, 1e140
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -34,6 +35,7 @@ def _refuse_rounded_integers(X: Array, name: str) -> None:
 
 def _as_floats(X: MatrixLike, name: str, *, accept_sparse: bool) -> tuple[Matrix, np.dtype[Any]]:
     """C-ordered or CSR floats, copied only if need be, and the type for results."""
+    X = on_host(X)
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them or drop their rows first.")
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS):
@@ -61,10 +63,10 @@ def _checked_magnitude(X: Matrix, name: str, threads: int, first_row: int) -> fl
         row += first_row
         what = "NaN" if math.isnan(magnitude) else "infinity"
         raise ValueError(f"{name} contains {what}, first in row {row}. Fill it or drop the row.")
-    if magnitude > _SQUARABLE[1] or 0 < magnitude < _SQUARABLE[0]:
+    if magnitude > SQUARABLE[1] or 0 < magnitude < SQUARABLE[0]:
         raise ValueError(
             f"The values of {name} reach {magnitude:.3g}, so their squares are out of the range of "
-            f"float64. Rescale them to between {_SQUARABLE[0]} and {_SQUARABLE[1]}."
+            f"float64. Rescale them to between {SQUARABLE[0]} and {SQUARABLE[1]}."
         )
     return magnitude
 
@@ -82,7 +84,7 @@ def checked_weights(sample_weight: MatrixLike, n_rows: int) -> Floats | None:
     """One finite, non-negative float64 weight a row, not all zero."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight)
+    weights = np.asarray(on_host(sample_weight))
     if weights.dtype.kind not in "fiubO" or np.ma.is_masked(sample_weight):
         raise ValueError("sample_weight must hold real numbers, none of them masked.")
     weights = np.full(n_rows, weights, float) if weights.ndim == 0 else weights
@@ -107,8 +109,13 @@ def memory_rows(
     accept_sparse: bool = False,
     name: str = "X",
     first_row: int = 0,
+    card: str | None = None,
 ) -> MemoryRows:
-    """Check an array, data frame or sparse matrix, and its weights."""
+    """Check an array, data frame or sparse matrix, and its weights. `card` names a GPU."""
+    if card is not None:
+        from kohort.estimators._card import card_rows
+
+        return card_rows(X, sample_weight, card, n_jobs=n_jobs, metric=metric, first_row=first_row)
     threads = checked_threads(n_jobs)
     X, dtype = _as_floats(X, name, accept_sparse=accept_sparse)
     magnitude = _checked_magnitude(X, name, threads, first_row)
@@ -159,8 +166,8 @@ def rows_for(
     accept_sparse: bool = False,
 ) -> Rows:
     """The rows for one of an estimator's methods. `reset` is true in ``fit``."""
-    one_of("device", getattr(estimator, "device", "auto"), ("auto", "cpu"))
     options = {"n_jobs": estimator.n_jobs, "metric": metric, "accept_sparse": accept_sparse}
+    options["card"] = checked_card(getattr(estimator, "device", "cpu"), X, metric)
     if _is_elsewhere(X):
         from kohort.estimators._large import large_rows
 
@@ -169,4 +176,4 @@ def rows_for(
         return large
     rows = memory_rows(X, sample_weight, **options)
     match_columns(estimator, X, rows.shape[1], reset=reset)
-    return rows
+    return rows.streamed_if_large()

@@ -1,0 +1,1 @@
+"""The passes on an NVIDIA card: Triton kernels over PyTorch's tensors."""
