@@ -61,13 +61,15 @@ def sample(
     rng: np.random.Generator,
     guide: Floats | None = None,
     metric: Metric = "euclidean",
+    *,
+    slack: float = _WORTHWHILE,
 ) -> MemoryRows:
     """About `size` rows, weighted to estimate sums over all; all the rows if they are few.
 
     With `guide` centres, half the draws go by a row's cost and half evenly to the clusters, so that
     small, far groups are not missed (a sensitivity coreset: Bachem, Lucic & Krause 2017).
     """
-    if len(rows) <= _WORTHWHILE * size:
+    if len(rows) <= slack * size:
         return rows.in_memory()
     seed = int(rng.integers(2**63))
     if guide is None:
