@@ -4,6 +4,8 @@ from .compression import Quantization as Quantization
 from .compression import quantize as quantize
 from .estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
 from .estimators.fuzzy import KernelFuzzyCMeans as KernelFuzzyCMeans
+from .estimators.isodata import ISODATA as ISODATA
+from .estimators.kernel_kmeans import KernelKMeans as KernelKMeans
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans

@@ -15,7 +15,7 @@ from kohort._cpu.swaps import Ranking, Strip, Swaps, price
 from kohort._metrics import Metric, as_distances
 from kohort._passes import Shard, pin
 from kohort._rows.base import Rows
-from kohort._types import Floats, Integers
+from kohort._types import Integers
 
 CLARA_SAMPLES = 5
 _FIRST_JURY = 24

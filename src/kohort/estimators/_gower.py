@@ -1,6 +1,7 @@
 """From a table of numbers and categories, with gaps, to the codes that `Gower` measures."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -17,13 +18,16 @@ Column: TypeAlias = Array
 
 
 def _plain_column(values: Array) -> Column:
-    """Numbers if every value is one, and otherwise text."""
+    """Numbers if every value is one, or a date, and otherwise text."""
     if values.dtype.kind in "fiub":
         return values.astype(np.float64)
     # NaN differs from itself, and pandas' NA neither does nor does not.
     present = [value if str(value == value) == "True" else None for value in values.tolist()]
     if any(isinstance(value, str | bytes) for value in present):
         return np.array([None if value is None else str(value) for value in present], object)
+    if any(isinstance(value, date) for value in present):
+        moments = np.array(present, "datetime64[us]")
+        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
     return np.array(present, np.float64)
 
 
@@ -112,7 +116,7 @@ def original_rows(X: MatrixLike, columns: list[Column], indices: Array) -> Array
     rows = np.column_stack([column[indices] for column in columns])
     if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
         for index, series in enumerate(frame[indices.tolist()].iter_columns()):
-            if series.dtype == nw.Enum or series.dtype.is_temporal():
+            if series.dtype in (nw.Enum, nw.Object) or series.dtype.is_temporal():
                 rows = rows.astype(object)
                 rows[:, index] = np.where(
                     series.is_null().to_numpy(), None, list(map(str, series.to_list()))
