@@ -103,7 +103,7 @@ def epochs(
     """
     n, size, weight = len(rows), min(schedule.batch_size, len(rows)), total_weight(rows)
     draws = batches(rows, size, np.random.default_rng(rng.integers(2**63)))
-    warm_up = min(_SETTLING_ROWS * len(state.centres), 3 * n) / size
+    warm_up = min(_SETTLING_ROWS * len(start.means), 3 * n) / size
     prior = min(_PRIOR_ROWS * len(start.means), n)
     state = Running(
         start.means, start.weights / start.weights.sum() * (weight if size == n else prior)
