@@ -131,7 +131,7 @@ def test_parquet_and_arrays(load):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("Москва и область", "cp1251"), ("Wrocław i Białystok", "cp1250"), ("東京都の店舗", "cp932")],
+    [("Москва и область", "cp1251"), ("東京都の店舗", "cp932")],
 )
 def test_other_code_pages(load, word, encoding):
     content = text([[row[0], word, *row[2:]] for row in ROWS]).encode(encoding)
@@ -164,6 +164,20 @@ def test_other_code_pages(load, word, encoding):
 def test_names_and_first_row(load, content, names, first):
     cells = load(content).cells
     assert (cells.columns, cells.row(0)) == (names, first)
+
+
+def test_a_wrong_guess_at_the_encoding_shows_and_can_be_put_right(load):
+    content = CLEAN.replace("Zürich", "Plzeň").encode("cp1250")
+    assert "gives 'Plzeò'. If that is misspelled, use --encoding" in load(content).notes[0]
+    assert load(content, encoding="cp1250").cells["town"][0] == "Plzeň"
+
+
+def test_names_that_look_like_patterns(load, tmp_path):
+    table = load("*,^a$\n1,2\n3,5\n")
+    assert Preparation().fit_transform(table.cells).tolist() == [[-1, -1], [1, 1]]
+    write_table(table, {}, tmp_path / "o.parquet")
+    write_table(read_table(str(tmp_path / "o.parquet")), {}, tmp_path / "o.csv")
+    assert (tmp_path / "o.csv").read_text() == "*,^a$\n1,2\n3,5\n"
 
 
 def test_late_rows_are_never_lost(load):

@@ -151,7 +151,7 @@ def test_filling_and_scaling():
         column(fill="none")
 
 
-@pytest.mark.parametrize("factor", [1e-200, 1e-3, 1e200])
+@pytest.mark.parametrize("factor", [1e-200, 1e-3, 1e120])
 def test_units_do_not_matter(factor):
     X = np.c_[BASE["a"], np.exp(2 * BASE["b"]) * (BASE["a"] > -1)]
     np.testing.assert_allclose(

@@ -12,6 +12,7 @@ from kohort.preparation.kinds import Kind
 Use = Literal["distance", "description", "none"]
 
 STRONG_SKEW = 2.0
+_GREATEST = 1e140
 _GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, 999.0, 9999.0, 99999.0, 999999.0)
 
 
@@ -61,6 +62,11 @@ class Column:
     def measure(self, values: pl.Series, *, log: bool | None, fill: str, scale: str) -> None:
         """Fit the filling, the logarithm (None: if the values are skewed) and the scaling."""
         x = np.sort(values.drop_nulls().to_numpy())
+        if max(-x[0], x[-1]) > _GREATEST:
+            raise ValueError(
+                f"Column {self.name!r} holds {max(x[0], x[-1], key=abs):.3g}, beyond the range "
+                f"that can be squared ({_GREATEST}). Rescale it, or clear that cell."
+            )
         self.quantiles = _sorted_quantiles(x, [0, 0.25, 0.5, 0.75, 1])
         self.fill = float(x.mean()) if fill == "mean" else self.quantiles[2]
         if x.any() and (log or (log is None and x[0] >= 0 and _skew(x) > STRONG_SKEW)):

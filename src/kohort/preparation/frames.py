@@ -10,10 +10,15 @@ from sklearn.utils.validation import check_array
 from kohort._types import MatrixLike
 
 
+def literal_name(name: str) -> str:
+    """A name that Polars will not take for a pattern."""
+    return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def as_frame(table: MatrixLike, names: Sequence[str] = ()) -> pl.DataFrame:
     """A data frame of any library, or an array, whose columns get `names` or x0, x1 and so on."""
     if isinstance(table, pl.DataFrame):
-        return table
+        return pl.DataFrame(cells.alias(literal_name(cells.name)) for cells in table)
     if hasattr(table, "columns"):
         import narwhals
 
@@ -32,9 +37,10 @@ def as_frame(table: MatrixLike, names: Sequence[str] = ()) -> pl.DataFrame:
 
 def _series(name: str, column: MatrixLike) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        return pl.Series(name, column.to_numpy())
+        return pl.Series(literal_name(name), column.to_numpy())
     cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
-    return pl.Series(name, [None if is_gap else str(cell) for cell, is_gap in cells], pl.String)
+    text = [None if is_gap else str(cell) for cell, is_gap in cells]
+    return pl.Series(literal_name(name), text, pl.String)
 
 
 def readable(table: pl.DataFrame) -> pl.DataFrame:

@@ -95,7 +95,7 @@ def kind_of(cells: pl.Series, numbers: Numbers) -> Kind:
     kind: Kind = "number"
     if values.min() == values.max():
         kind = "constant"
-    elif (values == values.floor()).all():
+    elif ((values == values.floor()) & (values.abs() < 2.0**63)).all():
         kind = _whole_kind(cells, values)
     has_many_words = len(numbers.strays) > max(len(values) / 10, 1)
     return _text_kind(cells) if has_many_words and kind in ("constant", "code") else kind

@@ -212,7 +212,8 @@ class Preparation(TransformerMixin, BaseEstimator):
                 is_measure = name in numeric and not only
                 column.use = "distance" if is_wanted or is_measure else "description"
             elif read is None or column.kind in _REASONS:
-                column.reason = _REASONS[column.kind]
+                is_opaque = read is None and column.kind == "text"
+                column.reason = "neither numbers nor words" if is_opaque else _REASONS[column.kind]
             elif read.values.count() + len(read.strays) < n_rows / 2:
                 column.reason = "mostly empty"
             else:

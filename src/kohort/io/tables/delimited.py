@@ -129,7 +129,7 @@ def read_delimited(content: bytes, reading: Reading) -> Table:
     """Read delimited text in any encoding."""
     content, encoding = as_utf8(content, reading.encoding)
     needs_bom = content.startswith(codecs.BOM_UTF8) or encoding != "utf_8"
-    content = content.removeprefix(codecs.BOM_UTF8)
+    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")  # the DOS end mark
     if b"\n" not in content.rstrip(b"\n")[:_HEAD_BYTES]:
         content = content.replace(b"\r", b"\n")
     dialect = sniff(content, reading)

@@ -8,7 +8,7 @@ _ENCODINGS = [
     *("cp1254", "cp1255", "cp1256", "cp1257", "cp932", "gb18030", "cp949", "cp950"),
 ]
 _FOREIGN_CELL = re.compile(rb'(?<![^,;\t\r\n"])[^,;\t\r\n"\x80-\xff]*[\x80-\xff][^,;\t\r\n"]*')
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\0\x81\x8d\x8f\x90\x9d\x9f]|[\xb3\xb9][a-z]")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\0\x81\x8d\x8f\x90\x9d\x9f]")
 _SAMPLE_BYTES = 2**20
 
 

@@ -13,6 +13,7 @@ from kohort._memory import require_memory
 from kohort.io.tables.delimited import read_delimited
 from kohort.io.tables.layout import HEAD_ROWS, arranged, find_header
 from kohort.io.tables.table import Reading, Table
+from kohort.preparation.frames import as_frame, literal_name
 
 EXAMPLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 
@@ -42,13 +43,18 @@ def _unzipped(content: bytes) -> bytes:
 
 def _read_parquet(content: bytes, _: Reading) -> Table:
     try:
-        return Table(pl.read_parquet(content))
+        cells = pl.read_parquet(content)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from error
+    header = {literal_name(name): name for name in cells.columns}
+    return Table(as_frame(cells), header)
 
 
 def _read_array(content: bytes, _: Reading) -> Table:
-    array = np.load(io.BytesIO(content), allow_pickle=False)
+    try:
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(f"The .npy file is damaged, or holds no plain numbers: {error}") from error
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiubUV":
         raise ValueError(f"It holds {array.dtype} of shape {array.shape}, not rows and columns.")

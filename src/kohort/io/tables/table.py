@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from kohort._types import MatrixLike
+from kohort.preparation.frames import literal_name
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def distinct_names(header: Iterable[str]) -> list[str]:
     """Names with tidy spacing, none empty, and none equal to another in any letter case."""
     names: dict[str, str] = {}
     for position, cell in enumerate(header, 1):
-        name = stem = " ".join(cell.split()) or f"unnamed_{position}"
+        name = stem = literal_name(" ".join(cell.split())) or f"unnamed_{position}"
         copy = 1
         while name.casefold() in names:
             name = f"{stem}_{(copy := copy + 1)}"

@@ -124,6 +124,7 @@ def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> 
     if ending in (".parquet", ".xlsx"):
         with replacing(path) as draft:
             if ending == ".parquet":
+                rows.columns = header if len(set(header)) == len(header) else rows.columns
                 rows.write_parquet(draft)
             else:
                 _write_workbook(draft, rows, header)
