@@ -96,7 +96,7 @@ def _onedal(job):
     weights, means, spreads = _first_mixture(job)
     result = daal4py.em_gmm(
         len(means),
-        fptype="float" if X.dtype == np.float32 else "double",
+        fptype="double",  # in "float" it stops after a few iterations on these inputs
         maxIterations=EM_ITERATIONS,
         accuracyThreshold=0.0,
         covarianceStorage="full" if form == "full" else "diagonal",

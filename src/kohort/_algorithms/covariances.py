@@ -1,8 +1,8 @@
 """The four forms of a mixture's covariances, their floor, and their Cholesky factors."""
 
 import numpy as np
-from scipy.linalg import lapack
 
+from kohort._cpu.cholesky import inverse_factor
 from kohort._passes import GaussianSums
 from kohort._types import Floats
 
@@ -10,6 +10,11 @@ FORMS = ("full", "tied", "diag", "spherical")
 _RIDGE = 1e-6  # of a component's own variance: columns may be collinear
 _FLOOR = 1e-8  # of the variance within all components: one may collapse
 _LEAST_VARIANCE = 1e-290
+_SINGULAR = (
+    "Fitting the mixture model failed because some components have ill-defined empirical "
+    "covariance: their rows are too few, equal or collinear for this reg_covar. Raise it, or leave "
+    "it at 'auto'."
+)
 
 
 def has_matrices(form: str) -> bool:
@@ -68,18 +73,14 @@ def estimate(sums: GaussianSums, form: str, reg_covar: float | None) -> Floats:
 def precision_factors(covariances: Floats, form: str) -> Floats:
     """Upper triangular ``U`` with ``U @ U.T`` the inverse covariance, or its diagonal."""
     if not has_matrices(form):
-        factors, failed = np.where(covariances > 0, covariances, 1) ** -0.5, covariances.min() <= 0
-    else:
-        factors, failed = np.empty_like(covariances), False
-        for index in np.ndindex(covariances.shape[:-2]):
-            root, singular = lapack.dpotrf(covariances[index])
-            factors[index], failed = lapack.dtrtri(root)[0], failed or singular
-    if failed:
-        raise ValueError(
-            "Fitting the mixture model failed because some components have ill-defined empirical "
-            "covariance: their rows are too few, equal or collinear for this reg_covar. Raise it, "
-            "or leave it at 'auto'."
-        )
+        if covariances.min() <= 0:
+            raise ValueError(_SINGULAR)
+        return covariances**-0.5
+    factors = np.empty_like(covariances)
+    for index in np.ndindex(covariances.shape[:-2]):
+        if (factor := inverse_factor(covariances[index])) is None:
+            raise ValueError(_SINGULAR)
+        factors[index] = factor
     return factors
 
 

@@ -17,7 +17,14 @@ from kohort._cpu.memory import (
     store,
     store_first,
 )
-from kohort._cpu.scatter import Moments, add_products, add_squares, find_members
+from kohort._cpu.scatter import (
+    Moments,
+    add_panels,
+    add_products,
+    add_squares,
+    find_pulls,
+    list_members,
+)
 from kohort._cpu.simd import convert, total, zeros
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
@@ -35,6 +42,7 @@ class _Problem(NamedTuple):
     factors: Floats
     full: bool
     step: int
+    longest_list: int
 
 
 class _Scratch(NamedTuple):
@@ -79,24 +87,38 @@ def _expect(job: _Problem, own: _Scratch, first: int, count: int, out: Posterior
 
 
 @inlined
-def _add_block(job: _Problem, own: _Scratch, first: int, count: int, sums: Moments) -> None:
-    d, room, width, part = job.X.shape[1], own.rows.shape[1], lanes(own.rows, 2), first // job.step
+def _stage(X: Floats, first: int, count: int, rows: Floats) -> None:
+    d, room, width = X.shape[1], rows.shape[1], lanes(rows, 2)
     for t in range(count):
         for left in range(0, d, width):
-            values = load_first(job.X, (first + t) * d + left, width, d - left)
-            store(own.rows, t * room + left, convert(values, np.float64))
-    k, used = len(job.peaks), -(-count // width)
+            values = load_first(X, (first + t) * d + left, width, d - left)
+            store(rows, t * room + left, convert(values, np.float64))
+
+
+@inlined
+def _add_block(job: _Problem, own: _Scratch, first: int, count: int, sums: Moments) -> None:
+    k, d, used, staged = len(job.peaks), job.X.shape[1], -(-count // lanes(own.rows, 2)), False
     for j in range(k):
-        found, weight = find_members(own.table, j, used, own.weights, own.members, own.pulls)
+        slot = first // job.step * k + j
+        found, weight = find_pulls(own.table, j, used, own.weights, own.pulls)
         if not found:
             continue
-        for column in range(d if sums.weights[part, j] == 0 else 0):
-            sums.anchors[part, j, column] = own.rows[own.members[0], column]
-        sums.weights[part, j] += weight
+        if sums.weights[slot] == 0:
+            list_members(own.pulls, own.members[:1])
+            for column in range(d):
+                sums.anchors[slot, column] = job.X[first + own.members[0], column]
+        sums.weights[slot] += weight
+        if found > job.longest_list:
+            add_panels(own.panels[:used], d, own.pulls, slot, sums, job.full)
+            continue
+        if not staged:
+            _stage(job.X, first, count, own.rows)
+        members, staged = own.members[:found], True
+        list_members(own.pulls, members)
         if job.full:
-            add_products(own.rows, own.members[:found], own.pulls, part * k + j, sums, own.offsets)
+            add_products(own.rows, members, own.pulls, slot, sums, own.offsets)
         else:
-            add_squares(own.rows, own.members[:found], own.pulls, part * k + j, sums)
+            add_squares(own.rows, members, own.pulls, slot, sums)
 
 
 @kernel
@@ -139,13 +161,21 @@ class MixturePass:
     def sums(self, weights: Floats | None) -> GaussianSums:
         """The log likelihood, and what each component's rows add up to."""
         likelihood, moments, _ = self._run(weights, None)
-        totals, means, scatters = moments.pooled(self.X.shape[1], full=self.full)
+        totals, means, scatters = moments.pooled(*self.gaussians.means.shape, full=self.full)
         means[totals == 0] = self.gaussians.means[totals == 0]
         return GaussianSums(likelihood, totals, means, scatters)
 
     def by_row(self, field: Posterior) -> Array:
         """One field of `Posteriors`."""
         return getattr(self._run(None, field)[2], field)
+
+    def _longest_list(self) -> int:
+        """Past this many of a block's rows, adding all of them is cheaper than listing them."""
+        d = self.X.shape[1]
+        strips = -(-d // _WIDTH)
+        cycles_for_all = BLOCK * 3 / _WIDTH * (d * (d + 1) / 2 if self.full else d)
+        cycles_for_one = 5 + strips * (6 + (self.height / 2 + 8) * self.full)
+        return int(cycles_for_all / cycles_for_one)
 
     def _run(self, weights: Floats | None, field: str | None) -> tuple[float, Moments, Posteriors]:
         (n, d), k = self.X.shape, len(self.gaussians.means)
@@ -154,8 +184,8 @@ class MixturePass:
         likelihoods = np.zeros(-(-n // step))
         threads, parts = min(self.threads, len(likelihoods)), 0 if field else len(likelihoods)
         shapes = (
-            (BLOCK // _WIDTH, d, _WIDTH),
-            (BLOCK // _WIDTH, len(self.means), _WIDTH),
+            (BLOCK // _WIDTH, d | 1, _WIDTH),  # odd strides use every set of the cache
+            (BLOCK // _WIDTH, len(self.means) | 1, _WIDTH),
             (BLOCK, room),
             (2, BLOCK if self.full else 0, room),
             (BLOCK,),
@@ -164,12 +194,12 @@ class MixturePass:
         reals = (aligned_zeros((threads, *shape), np.float64) for shape in shapes)
         scratch = _Scratch._make((*reals, np.zeros((threads, BLOCK), np.int64)))
         tails = (), (room,), (room,), (self.height, room)
-        sums = Moments._make(aligned_zeros((parts, k, *tail), np.float64) for tail in tails)
+        sums = Moments._make(aligned_zeros((parts * k, *tail), np.float64) for tail in tails)
         rows = [n if name == field else 0 for name in Posteriors._fields]
         out = Posteriors(np.empty(rows[0], np.int32), np.empty(rows[1]), np.empty((rows[2], k)))
         weights = np.empty(0) if weights is None else weights
-        peaks = self.gaussians.peaks
-        job = _Problem(self.X, weights, peaks, self.means, self.factors, self.full, step)
+        peaks, longest = self.gaussians.peaks, self._longest_list()
+        job = _Problem(self.X, weights, peaks, self.means, self.factors, self.full, step, longest)
         work = n * (2 * d + k * (4 + d * (self.height + 3) / _WIDTH))
         share(_sweep, job, scratch, likelihoods, sums, out, threads=threads, work=work)
         return float(likelihoods.sum()), sums, out
