@@ -1,0 +1,1 @@
+"""Hierarchical clustering: building trees, cutting them, and placing new rows in them."""
