@@ -8,7 +8,7 @@ from kohort._types import Floats
 
 FORMS = ("full", "tied", "diag", "spherical")
 _RIDGE = 1e-6  # of a component's own variance: columns may be collinear
-_FLOOR = 1e-8  # of the variance within all components: one may collapse
+_FLOOR = 1e-10  # of the variance within all components: one may collapse
 _LEAST_VARIANCE = 1e-290
 _SINGULAR = (
     "Fitting the mixture model failed because some components have ill-defined empirical "
@@ -46,7 +46,7 @@ def _floor(within: Floats, shares: Floats, means: Floats) -> Floats:
     rounding = (np.finfo(float).eps * abs(means[shares > 0]).max(axis=0)) ** 2 + _LEAST_VARIANCE
     scale = np.where(within > rounding, within, np.where(between > rounding, between, 0))
     if not scale.all():
-        scale[scale == 0] = np.maximum(scale.max() or 1, rounding / _FLOOR**2)[scale == 0]
+        scale[scale == 0] = np.maximum(scale.max() or 1, rounding / _FLOOR)[scale == 0]
     return _FLOOR * scale
 
 

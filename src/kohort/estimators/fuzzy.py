@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
 from kohort._algorithms.driver import Stopping
 from kohort._algorithms.fuzzy import FuzzyClustering, fuzzy_sums
@@ -22,7 +23,8 @@ from kohort._passes import Fuzziness
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, MatrixLike, Seed
-from kohort.estimators._centres import CentreClusterer
+from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
+from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import (
     cluster_count,
     generator,
@@ -145,7 +147,10 @@ class FuzzyCMeans(CentreClusterer):
         self.converged_ = result.run.converged
 
         result.run.warn_unless_converged(type(self).__name__)
-        _warn_if_merged(result)
+        if result.objective == 0:
+            warn_if_few_distinct(len(np.unique(centres, axis=0)), k)
+        else:
+            _warn_if_merged(result, firsts)
         return self
 
     def predict_proba(self, X: MatrixLike) -> Floats:
@@ -167,6 +172,9 @@ class FuzzyCMeans(CentreClusterer):
         rows, centres, _ = self._fitted(X, sample_weight)
         return -fuzzy_sums(rows, centres, self._fuzziness()).objective
 
+    def _rows(self, X: MatrixLike, sample_weight: MatrixLike = None, *, reset: bool) -> Rows:
+        return rows_for(self, X, sample_weight, reset=reset)
+
     def _kernel(
         self, rows: Rows, k: int, rng: np.random.Generator
     ) -> tuple[float | None, Bulk | None]:
@@ -174,6 +182,11 @@ class FuzzyCMeans(CentreClusterer):
 
     def _fuzziness(self) -> Fuzziness:
         return Fuzziness(self.m_, getattr(self, "sigma_", None))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
 
 
 class KernelFuzzyCMeans(FuzzyCMeans):
@@ -243,18 +256,11 @@ class KernelFuzzyCMeans(FuzzyCMeans):
         return sigma, bulk
 
 
-def _warn_if_merged(result: FuzzyClustering) -> None:
+def _warn_if_merged(result: FuzzyClustering, firsts: list[Floats]) -> None:
     apart = gaps(result.centres)
-    if not (merged := np.count_nonzero(apart <= _MERGED * result.radius)):
-        return
-    if result.objective == 0:
-        cause = "X has fewer distinct rows than n_clusters"
-    elif apart[0] == 0 and result.run.history[0] == result.objective:
-        cause = "they started equal, and equal centres never separate"
-    else:
+    if merged := np.count_nonzero(apart <= _MERGED * result.radius):
         cause = f"m={result.fuzziness.m:g} is too fuzzy for X. Use a lower m, or m='auto'"
-    warnings.warn(
-        f"{merged} of the {len(apart)} centres have merged: {cause}.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+        if all(gaps(start)[0] == 0 for start in firsts):
+            cause = "they started equal, and equal centres never separate. Use another init"
+        message = f"{merged} of the {len(apart)} centres have merged: {cause}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
