@@ -126,16 +126,18 @@ def _on_grid(rows: Array, inside: Array, outside: Array | float = 0) -> Array:
     return result
 
 
-def _ordered_memberships(get: Callable[[], Floats], order: Integers, k: int, inside: Array) -> Floats:
+def _ordered_memberships(
+    get: Callable[[], Floats], order: Integers, k: int, inside: Array
+) -> Floats:
     shares = get().astype(np.float32, copy=False)[:, order]
     return _on_grid(np.pad(shares, [(0, 0), (0, k - len(order))]), inside)
 
 
 def _shading(stencil: Stencil, X: Array, k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The bias and the corrected value of each pixel."""
-    (_, planes, centres, weight), units = prepare(stencil, X, k, None, rng, by_noise=True)
-    smooth = denoise(stencil, planes, weight, centres)
-    fitted = fit_field(stencil, smooth, -units.origin / units.scale, len(centres), rng)
+    pixels, units = prepare(stencil, X, k, "gmm", None, rng)
+    smooth = denoise(stencil, pixels.planes, pixels.weight, pixels.centres)
+    fitted = fit_field(stencil, smooth, -units.origin / units.scale, len(pixels.centres), rng)
     values = fitted.at(stencil).astype(np.result_type(X, np.float32))
     if not fitted.is_gain:
         values *= units.scale
@@ -155,6 +157,7 @@ def segment(
     channel_axis: int | None = None,
     random_state: Seed = None,
     *,
+    m: float | Literal["auto"] = "auto",
     n_jobs: int | None = None,
 ) -> Segmentation:
     """Group the pixels of a 2-D or 3-D image by intensity, colour or any number of bands.
@@ -180,6 +183,9 @@ def segment(
         The axis of colours or bands: -1 for a colour picture.
     random_state : int, RandomState or Generator, optional
         One seed gives one result, bit for bit, for any `n_jobs`.
+    m : float or "auto", default="auto"
+        The exponent of the fuzzy methods. ``"auto"`` is 2, or lower where 2 would draw the centres
+        together.
     n_jobs : int, optional
         The number of threads; by default, every core that the process may use.
 
@@ -200,6 +206,7 @@ def segment(
     k, rng = whole_number("n_segments", n_segments), generator(random_state)
     name = "gmm" if one_of("method", method, ("auto", *METHODS)) == "auto" else method
     weight = None if is_auto(spatial) else min(real_number("spatial", spatial), _HEAVIEST)
+    exponent = None if is_auto(m) else real_number("m", m, 1, exclusive=True)
     one_of("bias_field", bias_field, (True, False))
     values = _bands_last(image, channel_axis)
     inside, bands = _inside(image, values, mask, channel_axis), values.shape[-1]
@@ -221,8 +228,8 @@ def segment(
     if bias_field:
         shading, X = _shading(stencil, X, k, rng)
         bias, corrected = like_image(shading, 0), like_image(X, values)
-    pixels, units = prepare(stencil, X, k, weight, rng, by_noise=name == "gmm")
-    found = METHODS[name](pixels, rng)
+    pixels, units = prepare(stencil, X, k, name, weight, rng)
+    found = METHODS[name](pixels._replace(m=exponent), rng)
 
     centres = units.origin + units.scale * found.centres
     order = centres.mean(axis=1).argsort(kind="stable")

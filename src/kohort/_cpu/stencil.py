@@ -115,7 +115,9 @@ def _fuzzy_sweep(
                 rest = absolute(inside - u)
                 rest = rest * rest if job.m == 2 else exp(log(rest) * job.m)
                 store(strangeness, j * size + at, rest)
-                pull = load(powers, j * _WIDTH, _WIDTH) * (1 - load(own, j * _WIDTH, _WIDTH)) * inside
+                pull = (
+                    load(powers, j * _WIDTH, _WIDTH) * (1 - load(own, j * _WIDTH, _WIDTH)) * inside
+                )
                 moments[part, j, d] += total(pull)
                 for c in range(d):
                     gap = load(job.planes, c * size + at, _WIDTH) - job.centres[j, c]

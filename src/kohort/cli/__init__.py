@@ -7,6 +7,8 @@ import typer
 from kohort.cli._groups import with_option_groups
 from kohort.cli.cluster import cluster
 from kohort.cli.predict import predict
+from kohort.cli.quantize import quantize
+from kohort.cli.segment import segment
 
 app = typer.Typer(
     help="Find the groups in data.",
@@ -15,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (cluster, predict):
+for command in (cluster, predict, segment, quantize):
     app.command()(with_option_groups(command))
 
 

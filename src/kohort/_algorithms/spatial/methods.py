@@ -11,8 +11,8 @@ from kohort._algorithms.driver import Run, Stopping, drive
 from kohort._algorithms.fuzzy import FuzzyState, fuzzy_sums
 from kohort._algorithms.fuzzy_search import EXPONENTS, gaps
 from kohort._algorithms.kmeans import kmeans
-from kohort._algorithms.lloyd import Objective, descend
-from kohort._algorithms.mixture import expectation_maximisation
+from kohort._algorithms.lloyd import Objective, descend, hard_sums
+from kohort._algorithms.mixture import Mixture, expectation_maximisation
 from kohort._algorithms.sampling import sample
 from kohort._algorithms.seeding import plus_plus
 from kohort._algorithms.spatial.smoothing import blend, denoise
@@ -24,8 +24,9 @@ from kohort._types import Floats, Integers
 _ROUGH_POOL = 8192
 _POOL = 100_000
 _FUZZY_POOL = 50_000
-_MIXTURE_STOPPING = Stopping(max_iter=300, tol=1e-3)
-_STOPPING = Stopping(max_iter=500, tol=2e-4)
+_MIXTURE_STOPPING = Stopping(max_iter=300, tol=2e-3)
+_STOPPING = Stopping(max_iter=300, tol=2e-4)
+_AS_GOOD = 1.01  # as k-means, by its own cost
 _KERNEL_WIDTH = 5 / 3  # in gaps between centres
 _LEAST_DEVIATION = 0.02  # in gaps between centres
 
@@ -37,6 +38,8 @@ class Pixels(NamedTuple):
     planes: Floats
     centres: Floats
     weight: float
+    m: float | None = None
+    """The fuzzy exponent, or None for the greatest that keeps the centres apart."""
 
 
 class Partition(NamedTuple):
@@ -65,9 +68,17 @@ def rough_centres(rows: MemoryRows, k: int, rng: np.random.Generator) -> Floats:
     return found.centres[found.sums.counts > 0]
 
 
+def mixture_around(
+    rows: MemoryRows, centres: Floats, form: str, floor: float | None, rng: np.random.Generator
+) -> Mixture:
+    """The Gaussians of the rows nearest to each centre."""
+    given = mixture_starts.Given(None, centres, None)
+    return mixture_starts.start(rows, len(centres), form, floor, "kmeans", given, rng, refine=False)
+
+
 def _smoothed(pixels: Pixels, rng: np.random.Generator) -> tuple[MemoryRows, MemoryRows, Floats]:
     """The denoised rows, a large sample of them, and their rough centres."""
-    stencil, planes, centres, weight = pixels
+    stencil, planes, centres, weight, _ = pixels
     rows = as_rows(stencil, denoise(stencil, planes, weight, centres))
     centres = rough_centres(rows, len(centres), rng)
     return rows, sample(rows, _POOL, rng, centres), centres
@@ -92,21 +103,11 @@ def gaussian(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """
     rows, pool, centres = _smoothed(pixels, rng)
     floor = (_LEAST_DEVIATION * gaps(centres)[0]) ** 2 if len(centres) > 1 else None
-    given = mixture_starts.Given(None, centres, None)
-    start = mixture_starts.start(pool, len(centres), "tied", floor, "kmeans", given, rng, refine=False)
+    start = mixture_around(pool, centres, "tied", floor, rng)
     run = drive(expectation_maximisation(pool, start, floor), _MIXTURE_STOPPING)
     posterior = partial(rows.shard.posterior, run.state.updated.gaussians)
     memberships = partial(posterior, "responsibilities")
     return Partition(run.state.updated.means, posterior("labels"), memberships, run)
-
-
-def _fuzziest_apart(start: Floats, fit: Callable[[float], Partition]) -> Partition:
-    """With an exponent of 2, or a lower one where centres would merge."""
-    for m in EXPONENTS:
-        found = fit(m)
-        if (gaps(found.centres) >= gaps(start) / 2).all():
-            break
-    return found
 
 
 def _with_scatter(pixels: Pixels) -> MemoryRows:
@@ -114,7 +115,7 @@ def _with_scatter(pixels: Pixels) -> MemoryRows:
 
     That is the squared distance of the blended pixel, plus the scatter of its window.
     """
-    stencil, planes, _, weight = pixels
+    stencil, planes, _, weight, _ = pixels
     squares = np.einsum("dp,dp->p", planes, planes)
     blended = blend(stencil, np.vstack([planes, squares]), weight)
     blended[-1] -= np.einsum("dp,dp->p", blended[:-1], blended[:-1])
@@ -132,18 +133,25 @@ def _flat_states(rows: MemoryRows, centres: Floats, m: float) -> Iterator[FuzzyS
         centres = sums.means
 
 
+def _stay_apart(centres: Floats, start: Floats) -> bool:
+    return bool((gaps(centres) >= gaps(start) / 2).all())
+
+
 def fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """Fuzzy c-means that also counts the neighbours' distances (SFCM: Ahmed et al. 2002)."""
     rows, start = _with_scatter(pixels), np.pad(pixels.centres, [(0, 0), (0, 1)])
     pool = sample(rows, _FUZZY_POOL, rng, start)
-
-    def fit(m: float) -> Partition:
+    blended = pool.like(pool.take(np.arange(len(pool)))[:, :-1].astype(np.float32), pool.weights)
+    least = descend(blended, pixels.centres, Objective(), _STOPPING).cost
+    for m in [pixels.m] if pixels.m else EXPONENTS:
         run = drive(_flat_states(pool, start, m), _STOPPING)
         centres = run.state.updated
-        memberships = partial(rows.shard.memberships, centres, Fuzziness(m))
-        return Partition(centres[:, :-1], rows.shard.nearest(centres, "euclidean"), memberships, run)
-
-    return _fuzziest_apart(start, fit)
+        # The scatter counts against every centre alike, which draws them in long before they merge.
+        cost = hard_sums(blended, centres[:, :-1].copy(), "euclidean").costs.sum()
+        if _stay_apart(centres, start) and (not pixels.weight or cost <= _AS_GOOD * least):
+            break
+    memberships = partial(rows.shard.memberships, centres, Fuzziness(m))
+    return Partition(centres[:, :-1], rows.shard.nearest(centres, "euclidean"), memberships, run)
 
 
 def _neighbourly_states(
@@ -159,16 +167,15 @@ def _neighbourly_states(
 
 def kernel_fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """Kernel fuzzy c-means that leans to the neighbours' memberships (SKFCM: Zhang & Chen 2004)."""
-    stencil, planes, start, weight = pixels
+    stencil, planes, start, weight, _ = pixels
     sigma = _KERNEL_WIDTH * float(np.median(gaps(start))) if len(start) > 1 else 1.0
-
-    def fit(m: float) -> Partition:
+    for m in [pixels.m] if pixels.m else EXPONENTS:
         sweeper = NeighbourlyPass(stencil, planes, len(start), weight)
         run = drive(_neighbourly_states(sweeper, start, Fuzziness(m, sigma)), _STOPPING)
-        labels = sweeper.memberships.argmax(axis=0)[stencil.inside]
-        return Partition(run.state.updated, labels, partial(stencil.rows, sweeper.memberships), run)
-
-    return _fuzziest_apart(start, fit)
+        if _stay_apart(run.state.updated, start) or not run.converged:
+            break
+    labels = sweeper.memberships.argmax(axis=0)[stencil.inside]
+    return Partition(run.state.updated, labels, partial(stencil.rows, sweeper.memberships), run)
 
 
 METHODS = {"kmeans": hard, "fcm": fuzzy, "kfcm": kernel_fuzzy, "gmm": gaussian}

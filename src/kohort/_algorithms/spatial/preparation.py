@@ -6,7 +6,7 @@ import numpy as np
 
 from kohort._algorithms.spatial.methods import Pixels, as_rows, rough_centres
 from kohort._algorithms.spatial.noise import noise_levels, remove_impulses, sample_windows
-from kohort._algorithms.spatial.smoothing import blend, neighbours_weight
+from kohort._algorithms.spatial.smoothing import blend, blending_weight, neighbours_weight
 from kohort._cpu.stencil import Stencil
 from kohort._types import Array, Floats
 
@@ -14,6 +14,7 @@ _SAMPLE = 1 << 14
 _WIDEST_RANGE = 1e12  # squares must fit float32
 _BEST_SIGNAL_TO_NOISE = 20
 _ROUGH_WEIGHT = 3
+_MOST_FUZZY_WEIGHT = {"fcm": 8.0, "kfcm": 1.0}
 
 
 class Units(NamedTuple):
@@ -47,12 +48,11 @@ def prepare(
     stencil: Stencil,
     X: Array,
     k: int,
+    method: str,
     weight: float | None,
     rng: np.random.Generator,
-    *,
-    by_noise: bool,
 ) -> tuple[Pixels, Units]:
-    """With `by_noise`, each band is measured against its own noise, so its unit plays no part."""
+    """A `weight` of None follows the noise."""
     values, origin, scale = _standardised(X)
     planes, windows = stencil.planes(values), sample_windows(stencil, rng)
     spread = values[:: 1 + len(X) // _SAMPLE].std(axis=0, dtype=float)
@@ -61,7 +61,7 @@ def prepare(
     if weight != 0:
         remove_impulses(stencil, planes, windows)
     noise = noise_levels(planes, windows)
-    if by_noise:
+    if method == "gmm":  # no band's unit matters to a mixture, so none may matter to its start
         divisors = np.maximum(noise, np.where(spread > 0, spread, 1) / _BEST_SIGNAL_TO_NOISE)
     else:
         divisors = np.where(varies, scale.max(where=varies, initial=0) / scale, 1)
@@ -75,4 +75,7 @@ def prepare(
     centres = rough_centres(as_rows(stencil, rough), k, rng)
     if weight is None:
         weight = neighbours_weight(noise, centres)
+        if method in _MOST_FUZZY_WEIGHT:  # these reach across edges, so fine detail limits them
+            sharpest = blending_weight(stencil, planes, windows, noise)
+            weight = min(weight, sharpest, _MOST_FUZZY_WEIGHT[method])
     return Pixels(stencil, planes, centres, weight), units

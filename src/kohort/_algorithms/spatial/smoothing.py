@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from kohort._cpu.stencil import Stencil
-from kohort._types import Floats
+from kohort._types import Floats, Integers
 
 _WEIGHT_PER_VARIANCE = 12  # for noise measured in gaps between the closest centres
 _NEGLIGIBLE = 0.08  # this much noise is six deviations short of changing a label
 _MOST_WEIGHT = 20
-_WEIGHT_PER_PASS = 2.5
-_REACH = 1.5  # in deviations of the noise: a greater step in the guide is an edge
+_WEIGHT_PER_PASS = 5
+_REACH = 1.3  # in deviations of the noise: a greater step in the guide is an edge
 
 
 def neighbours_weight(noise: Floats, centres: Floats) -> float:
@@ -21,6 +21,17 @@ def neighbours_weight(noise: Floats, centres: Floats) -> float:
         return 0.0
     ratio = float((pdist(centres * noise) / pdist(centres, "sqeuclidean")).max())
     return 0.0 if ratio < _NEGLIGIBLE else min(_WEIGHT_PER_VARIANCE * ratio**2, _MOST_WEIGHT)
+
+
+def blending_weight(stencil: Stencil, planes: Floats, windows: Integers, noise: Floats) -> float:
+    """The weight at which a `blend` is closest to the noiseless image (Stein 1981)."""
+    middles, roughness = windows[:, windows.shape[1] // 2], 0.0
+    around = middles[:, None] + stencil.offsets[stencil.offsets != 0]
+    for plane in planes if len(windows) else ():
+        means = plane[around].mean(axis=1, where=stencil.inside[around])
+        roughness += np.mean((plane[middles] - means) ** 2)
+    variance = float((noise**2).sum())
+    return variance and variance / max(float(roughness) - variance, variance / 8)
 
 
 def blend(stencil: Stencil, planes: Floats, weight: float, falloff: float = 1) -> Floats:
