@@ -12,10 +12,12 @@ from kohort.explanation.novelty import distances_to
 from kohort.explanation.rules import Rule, find_rule
 from kohort.explanation.wording import percent, readable
 from kohort.preparation import Column, Preparation
+from kohort.preparation.frames import side_by_side
 
 MOST_GROUPS = 50
 _NOTABLE = 0.5  # standard deviations from the other rows
 _RULE_COLUMNS = 12
+_CANDIDATES = 10_000  # for a large group's typical rows
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ def _traits(column: Column, cells: pl.Series, members: list[Integers]) -> list[T
 
 
 def _typical(X: Floats, rows: Integers, has_gaps: Floats) -> list[int]:
+    rows = rows[:: -(-len(rows) // _CANDIDATES)]
     own = X[rows]
     distances = distances_to(own, own.mean(axis=0))
     distances[has_gaps[rows]] += distances.max() + 1
@@ -113,12 +116,12 @@ def describe(
     names = np.sort(names[np.argsort(-sizes, kind="stable")[:MOST_GROUPS]])
     members = [np.flatnonzero(labels == name) for name in names]
     shown = [column for column in preparation.decisions() if column.use != "none"]
-    traits = {column.name: _traits(column, values[column.name], members) for column in shown}
+    traits = side_by_side(lambda c: _traits(c, values[c.name], members), shown, rows=len(X))
     compared = values.select(pl.selectors.by_name(preparation.columns_))
     has_gaps = compared.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()
     rng, groups, is_compared = np.random.default_rng(0), [], set(preparation.columns_)
     for at, (name, rows) in enumerate(zip(names.tolist(), members, strict=True)):
-        profile = {column: own[at] for column, own in traits.items()}
+        profile = {own[at].column: own[at] for own in traits}
         ranked = sorted(profile.values(), key=lambda trait: -abs(trait.contrast))
         least = _NOTABLE * (1 - len(rows) / len(labels)) or np.inf
         notable = [t for t in ranked if (t.contrast if t.level else abs(t.contrast)) >= least]

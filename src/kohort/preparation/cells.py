@@ -154,7 +154,7 @@ def read_numbers(
     Unless `decimal` is given, a column's decimal mark is the one that its cells prove, else the
     one that the other columns prove, else its `usual` one.
     """
-    plain = table.select(pl.all().cast(pl.Float64, strict=False))
+    plain = table.select(pl.all().cast(pl.Float64, strict=False)).rechunk()
     pairs = list(zip(table, plain, strict=True))
     spellings = {c.name: _spelling(c, values) for c, values in pairs if c.dtype == pl.String}
     shared = _agreed(s.mark for s in spellings.values())

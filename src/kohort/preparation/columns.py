@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from kohort._types import Floats
+from kohort._types import Array, Floats
 from kohort.preparation.kinds import Kind
 
 Use = Literal["distance", "description", "none"]
@@ -53,11 +53,19 @@ class Column:
         """Numbers after the logarithm, if the column takes one."""
         return x if self.log_unit is None else np.sign(x) * np.log1p(np.abs(x) / self.log_unit)
 
-    def coordinates(self, values: pl.Series) -> list[Floats]:
-        """The column's part of the matrix. A gap or a new value of a category matches no level."""
-        if not self.is_numeric:
-            return [values.eq_missing(level).to_numpy() for level in self.levels]
-        return [(self.unskewed(values.fill_null(self.fill).to_numpy()) - self.center) / self.scale]
+    def filled(self, values: pl.Series) -> Array:
+        """Numbers without gaps, or each row's level: -1 for a gap or a value not seen before."""
+        if self.is_numeric:
+            return values.fill_null(self.fill).to_numpy()
+        return values.replace_strict(self.levels, range(len(self.levels)), default=-1).to_numpy()
+
+    def place(self, filled: Array, out: Floats) -> None:
+        """Write the coordinates of `filled` values into `out`, which has a line for each."""
+        if self.is_numeric:
+            np.subtract(self.unskewed(filled), self.center, out=out[0])
+            out /= self.scale
+        else:
+            out[:] = np.arange(len(self.levels))[:, None] == filled
 
     def measure(self, values: pl.Series, *, log: bool | None, fill: str, scale: str) -> None:
         """Fit the filling, the logarithm (None: if the values are skewed) and the scaling."""
@@ -68,16 +76,17 @@ class Column:
                 f"that can be squared ({_GREATEST}). Rescale it, or clear that cell."
             )
         self.quantiles = _sorted_quantiles(x, [0, 0.25, 0.5, 0.75, 1])
-        self.fill = float(x.mean()) if fill == "mean" else self.quantiles[2]
-        if x.any() and (log or (log is None and x[0] >= 0 and _skew(x) > STRONG_SKEW)):
+        mean, deviation, skew = _moments(x)
+        self.fill = mean if fill == "mean" else self.quantiles[2]
+        if (x[0] or x[-1]) and (log or (log is None and x[0] >= 0 and skew > STRONG_SKEW)):
             # Below its unit the function is nearly straight, so tiny amounts are no outliers.
             self.log_unit = float(np.quantile(np.abs(x[x != 0]), 0.05))
-        x = self.unskewed(x)
+            mean, deviation, _ = _moments(x := self.unskewed(x))
         if scale == "standard":
-            self.center, self.scale = float(x.mean()), _deviation(x)
+            self.center, self.scale = mean, deviation
         elif scale == "robust":
             low, self.center, high = _sorted_quantiles(x, [0.25, 0.5, 0.75])
-            self.scale = high - low or _deviation(x)
+            self.scale = high - low or deviation
 
     def steps(self) -> str:
         """What is done to the column, or why nothing is, in a few words."""
@@ -96,15 +105,15 @@ def _sorted_quantiles(x: Floats, shares: list[float]) -> list[float]:
     return (low + (high - low) * (at % 1)).tolist()
 
 
-def _deviation(x: Floats) -> float:
-    """The standard deviation of sorted numbers, whose squares may be out of range; 1 if none."""
-    span = x[-1] - x[0]
-    return float(((x - x[0]) / span).std() * span) if span else 1.0
-
-
-def _skew(x: Floats) -> float:
-    z = (x - x.mean()) / _deviation(x)
-    return float((z * z * z).mean())
+def _moments(x: Floats) -> tuple[float, float, float]:
+    """The mean, standard deviation (1 if none) and skewness of sorted numbers of any size."""
+    mean, span = float(x.mean()), float(x[-1] - x[0])
+    if not span:
+        return mean, 1.0, 0.0
+    z = x - mean
+    z /= span  # or powers of tiny numbers would vanish
+    variance, third = np.einsum("i,i", z, z) / len(z), np.einsum("i,i,i", z, z, z) / len(z)
+    return mean, float(variance**0.5 * span), float(third / variance**1.5)
 
 
 def gap_code(values: pl.Series) -> float | None:

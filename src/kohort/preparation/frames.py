@@ -1,13 +1,19 @@
 """Any table as a Polars frame, and its columns by name."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_array
 
 from kohort._types import MatrixLike
+
+Result = TypeVar("Result")
+
+_ROWS_FOR_THREADS = 50_000
 
 
 def literal_name(name: str) -> str:
@@ -79,3 +85,11 @@ def listed(items: Sequence[str], most: int = 20) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def side_by_side(work: Callable[..., Result], *items: Iterable[Any], rows: int) -> list[Result]:
+    """Map over the columns or batches of a table, on threads if it has enough rows."""
+    if rows < _ROWS_FOR_THREADS:
+        return list(map(work, *items))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, *items))

@@ -77,6 +77,10 @@ def _text_kind(cells: pl.Series) -> Kind:
     return "identifier" if is_short and distinct > len(text) / 4 else "text"
 
 
+def _is_whole(values: pl.Series) -> bool:
+    return ((values == values.floor()) & (values.abs() < 2.0**63)).all()
+
+
 def holds_numbers(numbers: Numbers) -> bool:
     """Whether most of the filled cells are numbers."""
     return numbers.values.count() > len(numbers.strays)
@@ -95,7 +99,7 @@ def kind_of(cells: pl.Series, numbers: Numbers) -> Kind:
     kind: Kind = "number"
     if values.min() == values.max():
         kind = "constant"
-    elif ((values == values.floor()) & (values.abs() < 2.0**63)).all():
+    elif _is_whole(values[:100]) and _is_whole(values):
         kind = _whole_kind(cells, values)
     has_many_words = len(numbers.strays) > max(len(values) / 10, 1)
     return _text_kind(cells) if has_many_words and kind in ("constant", "code") else kind

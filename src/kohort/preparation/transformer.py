@@ -10,18 +10,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from kohort._memory import require_memory
 from kohort._types import Array, Floats, MatrixLike
 from kohort.estimators._parameters import one_of
 from kohort.preparation.cells import Numbers, levels_of, read_numbers, respelled, words
 from kohort.preparation.columns import Column, gap_code
-from kohort.preparation.frames import as_frame, find_columns, listed, readable
+from kohort.preparation.frames import as_frame, find_columns, listed, readable, side_by_side
 from kohort.preparation.kinds import holds_numbers, kind_of
 from kohort.preparation.misfits import report_lost_numbers, report_misfits, require_numbers
 
 Names = Sequence[str] | None
 
 MOST_LEVELS_ON_REQUEST = 1000
-_BATCH = 2**14
+_BATCH = 8000
 _REASONS = {"identifier": "an identifier", "text": "free text", "date": "a date"}
 
 
@@ -133,8 +134,8 @@ class Preparation(TransformerMixin, BaseEstimator):
                 report_lost_numbers(column, table[column.name], numbers[column.name])
         logged = None if self.log == "auto" else self._named("log", whole.columns)
         literal = self._named("numeric", whole.columns)
-        values = []
-        for column in (column for column in plan if column.use != "none"):
+        shown, values = [column for column in plan if column.use != "none"], []
+        for column in shown:
             cells, read = table[column.name], numbers[column.name]
             if column.kind == "category":
                 column.levels = _levels(cells)
@@ -142,23 +143,27 @@ class Preparation(TransformerMixin, BaseEstimator):
                 column.gap_code = gap_code(read.values)
             values.append(self._clean(column, cells, read))
             column.gaps = values[-1].null_count()
+
+        def measure(column: Column, own: pl.Series) -> None:
             if column.use == "distance" and column.is_numeric:
                 automatic = None if self.scale != "none" and column.kind == "number" else False
                 log = automatic if logged is None else column.name in logged
-                column.measure(values[-1], log=log, fill=self.fill, scale=self.scale)
+                column.measure(own, log=log, fill=self.fill, scale=self.scale)
+
+        side_by_side(measure, shown, values, rows=len(whole))
         self.plan_ = [asdict(column) for column in plan]
         self.columns_ = [column.name for column in plan if column.use == "distance"]
         self.n_features_in_ = len(plan)
         return pl.DataFrame(values)
 
-    def read(self, X: MatrixLike, first_row: int = 1) -> pl.DataFrame:
+    def read(self, X: MatrixLike, first_row: int = 1, *, described: bool = False) -> pl.DataFrame:
         """The clean values of the distance's columns: floats or levels, with nulls for gaps.
 
-        Messages count rows from `first_row`.
+        Messages count rows from `first_row`. `described` adds the columns that describe the groups.
         """
-        used = self.decisions("distance")
+        used = self.decisions("distance") + (self.decisions("description") if described else [])
         whole = as_frame(X, [column["name"] for column in self.plan_])
-        found = find_columns(self.columns_, whole.columns)
+        found = find_columns([column.name for column in used], whole.columns)
         table = readable(
             pl.DataFrame(whole[own].alias(c.name) for own, c in zip(found, used, strict=True))
         )
@@ -172,11 +177,19 @@ class Preparation(TransformerMixin, BaseEstimator):
     def matrix(self, values: pl.DataFrame) -> Floats:
         """Fill, transform and scale the values that `read` or `fit_read` gave."""
         used = self.decisions("distance")
-        X = np.empty((len(values), sum(len(column.features) for column in used)))
-        for first in range(0, len(X), _BATCH):  # columns turn into rows within the cache
-            batch = values.slice(first, _BATCH)
-            parts = [x for column in used for x in column.coordinates(batch[column.name])]
-            X[first : first + _BATCH] = np.array(parts).T
+        edges = np.cumsum([0, *(len(column.features) for column in used)])
+        n, d = len(values), int(edges[-1])
+        require_memory(8 * n * d, f"A matrix of {n:,} by {d:,}", "Use fewer columns or categories.")
+        X, filled = np.empty((n, d)), [column.filled(values[column.name]) for column in used]
+
+        def place(first: int) -> None:  # columns turn into rows within the cache
+            rows = slice(first, first + _BATCH)
+            lines = np.empty(X[rows].shape[::-1])
+            for at, column in enumerate(used):
+                column.place(filled[at][rows], lines[edges[at] : edges[at + 1]])
+            X[rows] = lines.T
+
+        side_by_side(place, range(0, n, _BATCH), rows=n)
         return X
 
     def decisions(self, use: str | None = None) -> list[Column]:
