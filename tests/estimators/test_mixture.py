@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -178,6 +179,12 @@ def test_a_given_floor_is_added_as_it_is(form):
     assert_allclose(fit(B, 2, form, reg_covar=0.25).covariances_, 2 / 3 + 0.25)
     with pytest.raises(ValueError, match=r"ill-defined.*reg_covar"):
         fit(R, 3, form, reg_covar=0)
+
+
+@pytest.mark.parametrize(("form", "least"), [("full", 0.65), ("diag", 0.5), ("tied", 0.7)])
+def test_columns_with_few_values_do_not_capture_the_components(form, least):
+    X, digits = load_digits(return_X_y=True)
+    assert adjusted_rand_score(digits, fit(X, 10, form).labels_) > least
 
 
 def test_far_points():

@@ -1,20 +1,45 @@
 """The four forms of a mixture's covariances, their floor, and their Cholesky factors."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from kohort._algorithms.sampling import sample
 from kohort._cpu.cholesky import inverse_factor
 from kohort._passes import GaussianSums
+from kohort._rows.base import Rows
 from kohort._types import Floats
 
 FORMS = ("full", "tied", "diag", "spherical")
 _RIDGE = 1e-6  # of a component's own variance: columns may be collinear
 _FLOOR = 1e-10  # of the variance within all components: one may collapse
+_STEP_SHARE = 1e-3  # of the squared step between a column's values: many rows may share one
+_STEP_SAMPLE = 1024
 _LEAST_VARIANCE = 1e-290
 _SINGULAR = (
     "Fitting the mixture model failed because some components have ill-defined empirical "
     "covariance: their rows are too few, equal or collinear for this reg_covar. Raise it, or leave "
     "it at 'auto'."
 )
+
+
+class Floor(NamedTuple):
+    """What keeps variances above 0: a number `added` to each, or else bounds from the data."""
+
+    added: float | None
+    steps: Floats | float = 0.0
+    """The least difference between unequal values in each column."""
+
+
+def floor_for(rows: Rows, reg_covar: float | None) -> Floor:
+    """The given number, or the steps in a sample of the rows."""
+    if reg_covar is not None:
+        return Floor(reg_covar)
+    pool = sample(rows, _STEP_SAMPLE, np.random.default_rng(0))
+    counted = np.arange(len(pool)) if pool.weights is None else np.flatnonzero(pool.weights)
+    gaps = np.diff(np.sort(pool.take(counted).T.copy()))
+    steps = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
+    return Floor(None, np.where(steps < np.inf, steps, 0))
 
 
 def has_matrices(form: str) -> bool:
@@ -39,19 +64,20 @@ def for_each_component(values: Floats, form: str, k: int, d: int) -> Floats:
     return np.broadcast_to(values, (k, d, d) if has_matrices(form) else (k, d))
 
 
-def _floor(within: Floats, shares: Floats, means: Floats) -> Floats:
-    """The least variance in each column. It scales with the column, wherever that varies at all."""
+def _least_variances(within: Floats, sums: GaussianSums, steps: Floats | float) -> Floats:
+    """One for each column. It scales with the column, wherever that varies at all."""
+    shares, means = sums.weights / sums.weights.sum(), sums.means
     centre = np.einsum("j,jc->c", shares, means - means[0])
     between = np.einsum("j,jc->c", shares, (means - means[0] - centre) ** 2)
     rounding = (np.finfo(float).eps * abs(means[shares > 0]).max(axis=0)) ** 2 + _LEAST_VARIANCE
     scale = np.where(within > rounding, within, np.where(between > rounding, between, 0))
     if not scale.all():
         scale[scale == 0] = np.maximum(scale.max() or 1, rounding / _FLOOR)[scale == 0]
-    return _FLOOR * scale
+    return np.maximum(_FLOOR * scale, np.minimum(_STEP_SHARE * steps**2, within + between))
 
 
-def estimate(sums: GaussianSums, form: str, reg_covar: float | None) -> Floats:
-    """The likeliest covariances, plus `reg_covar` or, if that is None, a floor from the data."""
+def estimate(sums: GaussianSums, form: str, floor: Floor) -> Floats:
+    """The likeliest covariances, raised by the `floor`."""
     pooled, alive = sums.scatters.sum(axis=0) / sums.weights.sum(), sums.weights > 0
     covariances = pooled[None].copy()
     if form != "tied":
@@ -60,13 +86,13 @@ def estimate(sums: GaussianSums, form: str, reg_covar: float | None) -> Floats:
     if form == "spherical":
         covariances = covariances.mean(axis=1, keepdims=True)
     variances = np.einsum("jcc->jc", covariances) if has_matrices(form) else covariances  # a view
-    if reg_covar is None:
+    if floor.added is None:
         within = pooled.diagonal() if has_matrices(form) else pooled
-        floor = _floor(within, sums.weights / sums.weights.sum(), sums.means)
+        least = _least_variances(within, sums, floor.steps)
         variances *= 1 + _RIDGE * has_matrices(form)
-        np.maximum(variances, floor.min() if form == "spherical" else floor, out=variances)
+        np.maximum(variances, least.min() if form == "spherical" else least, out=variances)
     else:
-        variances += reg_covar
+        variances += floor.added
     return covariances.reshape(shape_of(form, *sums.means.shape))
 
 

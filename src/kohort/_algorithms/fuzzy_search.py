@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial import KDTree
 
 from kohort._algorithms.centres import centres_by_column
 from kohort._algorithms.driver import Stopping
@@ -51,9 +51,7 @@ def find_bulk(rows: Rows, k: int, rng: np.random.Generator) -> Bulk:
 
 def gaps(centres: Floats) -> Floats:
     """Each centre's distance to the nearest other one, in ascending order; inf if there is none."""
-    distances = squareform(pdist(centres))
-    np.fill_diagonal(distances, np.inf)
-    return np.sort(distances.min(axis=1))
+    return np.sort(KDTree(centres).query(centres, [2])[0][:, 0])
 
 
 def _stay_apart(centres: Floats, hard: Clustering) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kohort._algorithms import covariances
+from kohort._algorithms.covariances import Floor
 from kohort._passes import Gaussians, GaussianSums, Shard
 from kohort._rows.base import Rows
 from kohort._types import Floats, Integers
@@ -77,21 +78,21 @@ def log_likelihood(rows: Rows, gaussians: Gaussians) -> float:
     return rows.reduce(summed)
 
 
-def maximise(sums: GaussianSums, form: str, reg_covar: float | None) -> Mixture:
+def maximise(sums: GaussianSums, form: str, floor: Floor) -> Mixture:
     """The M step. A component without rows keeps its mean and takes the pooled covariance."""
     shares = np.maximum(sums.weights / sums.weights.sum(), _LEAST_SHARE)
-    estimated = covariances.estimate(sums, form, reg_covar)
+    estimated = covariances.estimate(sums, form, floor)
     factors = covariances.precision_factors(estimated, form)
     return Mixture(form, shares / shares.sum(), sums.means, estimated, factors)
 
 
 def expectation_maximisation(
-    rows: Rows, mixture: Mixture, reg_covar: float | None, last_cost: float = np.inf
+    rows: Rows, mixture: Mixture, floor: Floor, last_cost: float = np.inf
 ) -> Iterator[MixtureState]:
     """Yield the state after each iteration. `change` is that of the mean log likelihood."""
     while True:
         sums = gaussian_sums(rows, mixture.gaussians)
         cost = -sums.log_likelihood / float(sums.weights.sum())
-        mixture = maximise(sums, mixture.form, reg_covar)
+        mixture = maximise(sums, mixture.form, floor)
         yield MixtureState(cost, mixture, abs(cost - last_cost))
         last_cost = cost

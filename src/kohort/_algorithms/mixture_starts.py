@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kohort._algorithms import covariances
+from kohort._algorithms.covariances import Floor
 from kohort._algorithms.driver import Stopping, drive
 from kohort._algorithms.kmeans import Search, kmeans
 from kohort._algorithms.lloyd import Clustering, hard_sums
@@ -55,24 +56,26 @@ def _pool_size(k: int, d: int) -> int:
 
 
 def _scales(pool: MemoryRows) -> Floats:
-    """The columns' standard deviations, over the greatest. A constant column gets 1."""
-    centre = pool.take(np.arange(1))
-    width = float(np.ptp(pool.shard.bounding_box(), axis=0).max()) or 1
-    scales = np.sqrt(gaussian_sums(pool, _round(centre, width, "diag")).scatters[0])
+    """The columns' ranges, over the greatest. A constant column gets 1.
+
+    Standard deviations would blow up noise and rare values (Milligan & Cooper 1988).
+    """
+    scales = np.ptp(pool.shard.bounding_box(), axis=0)
     return np.where(scales > 0, scales / (scales.max() or 1), 1)
 
 
-def _trial_cost(pool: Rows, cells: Gaussians, form: str) -> float:
-    start = maximise(gaussian_sums(pool, cells), form, None)
-    return drive(expectation_maximisation(pool, start, None), _TRIAL).state.cost
+def _trial_cost(pool: Rows, cells: Gaussians, form: str, floor: Floor) -> float:
+    start = maximise(gaussian_sums(pool, cells), form, floor)
+    return drive(expectation_maximisation(pool, start, floor), _TRIAL).state.cost
 
 
 def _kmeans_cells(
     rows: Rows, k: int, form: str, rng: np.random.Generator, search: Search
 ) -> Gaussians:
-    """k-means on the columns as they are or standardised, whichever leads to the likelier mixture.
+    """k-means on the columns as they are or scaled alike, whichever gives the likelier mixture.
 
-    The first follows whichever column has the smallest unit; the second blows up mere noise.
+    The first follows whichever column has the smallest unit. The second ignores units,
+    even where they are the same in every column and tell which ones matter.
     """
     found = kmeans(rows, k, rng, search=search, stopping=_ROUGHLY)
     cells = _cells(found, 1.0, form)
@@ -82,10 +85,11 @@ def _kmeans_cells(
     scales = _scales(pool)
     if scales.min() * _UNLIKE_SCALES > 1:
         return cells
-    standardised = rows.like(pool.take(np.arange(len(pool))) / scales, pool.weights)
-    rival = _cells(kmeans(standardised, k, rng, search=search, stopping=_ROUGHLY), scales, form)
-    is_better = _trial_cost(pool, rival, form) < _trial_cost(pool, cells, form) - _TRIAL.tol
-    return rival if is_better else cells
+    rescaled = rows.like(pool.take(np.arange(len(pool))) / scales, pool.weights)
+    rival = _cells(kmeans(rescaled, k, rng, search=search, stopping=_ROUGHLY), scales, form)
+    floor = covariances.floor_for(pool, None)
+    gain = _trial_cost(pool, cells, form, floor) - _trial_cost(pool, rival, form, floor)
+    return rival if gain > _TRIAL.tol else cells
 
 
 def _random_sums(rows: Rows, k: int, form: str, rng: np.random.Generator) -> GaussianSums:
@@ -121,7 +125,7 @@ def start(
     rows: Rows,
     k: int,
     form: str,
-    reg_covar: float | None,
+    floor: Floor,
     init: str,
     given: Given,
     rng: np.random.Generator,
@@ -139,5 +143,5 @@ def start(
         if weights is None:
             weights = sums.weights / sums.weights.sum() if sums.weights.all() else np.full(k, 1 / k)
         if factors is None:
-            return maximise(sums, form, reg_covar)._replace(weights=weights, means=means)
+            return maximise(sums, form, floor)._replace(weights=weights, means=means)
     return Mixture(form, weights, means, covariances.covariances_of_factors(factors, form), factors)

@@ -41,7 +41,8 @@ def checked_shares(values: MatrixLike, k: int) -> Floats | None:
         )
     if abs(weights.sum() - 1) > 1e-6:
         raise ValueError(
-            f"The parameter 'weights' should be normalized, but got sum(weights) = {weights.sum():.5f}"
+            "The parameter 'weights' should be normalized, "
+            f"but got sum(weights) = {weights.sum():.5f}"
         )
     return weights
 

@@ -138,14 +138,15 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         reg_covar = None if is_auto(self.reg_covar) else real_number("reg_covar", self.reg_covar)
         resumes = one_of("warm_start", self.warm_start, (False, True)) and hasattr(self, "means_")
         rows = rows_for(self, X, sample_weight, reset=not resumes)
-        starts = iter([self._resumed()]) if resumes else self._starts(rows, reg_covar)
+        floor = covariances.floor_for(rows, reg_covar)
+        starts = iter([self._resumed()]) if resumes else self._starts(rows, floor)
         if max_iter == 0:
             self._keep(rows, next(starts), [], converged=False)
             return self
         last_cost = -self.lower_bound_ if resumes else np.inf
         progress = "Gaussian mixture" if self.verbose else None
         runs = (
-            drive(expectation_maximisation(rows, first, reg_covar, last_cost), stopping, progress)
+            drive(expectation_maximisation(rows, first, floor, last_cost), stopping, progress)
             for first in starts
         )
         run = min(runs, key=lambda run: run.state.cost)
@@ -183,11 +184,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     def bic(self, X: MatrixLike, sample_weight: MatrixLike = None) -> float:
         """The Bayesian information criterion on `X`; lower is better."""
         likelihood, n = self._likelihood(X, sample_weight)
-        return -2 * likelihood + self._mixture().free_parameters * math.log(n)
+        return -2 * likelihood + self._n_parameters() * math.log(n)
 
     def aic(self, X: MatrixLike, sample_weight: MatrixLike = None) -> float:
         """Akaike's information criterion on `X`; lower is better."""
-        return -2 * self._likelihood(X, sample_weight)[0] + 2 * self._mixture().free_parameters
+        return -2 * self._likelihood(X, sample_weight)[0] + 2 * self._n_parameters()
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Integers]:
         """Random rows from the mixture, ordered by component, and each row's component."""
@@ -196,7 +197,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         require_memory(16 * n * (self.means_.shape[1] + 1), "The sample", "Lower n_samples.")
         return self._mixture().draw(n, generator(self.random_state))
 
-    def _starts(self, rows: Rows, reg_covar: float | None) -> Iterator[Mixture]:
+    def _starts(self, rows: Rows, floor: covariances.Floor) -> Iterator[Mixture]:
         (n, d), k = rows.shape, whole_number("n_components", self.n_components)
         if n < max(k, 2):
             raise ValueError(
@@ -216,7 +217,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         n_init = whole_number("n_init", self.n_init)
         for attempt in range(n_init if given.means is None else 1):
             # Refined k-means would find the same clusters every time.
-            yield start(rows, k, form, reg_covar, init, given, rng, refine=attempt == 0)
+            yield start(rows, k, form, floor, init, given, rng, refine=attempt == 0)
 
     def _resumed(self) -> Mixture:
         form = one_of("covariance_type", self.covariance_type, covariances.FORMS)
@@ -242,6 +243,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.lower_bound_ = -costs[-1] if costs else -np.inf
         self.n_iter_ = len(costs)
         self.converged_ = converged
+
+    def _n_parameters(self) -> int:
+        return self._mixture().free_parameters
 
     def _mixture(self) -> Mixture:
         fitted = self.weights_, self.means_, self.covariances_, self.precisions_cholesky_
