@@ -5,6 +5,7 @@ import gc
 import typer
 
 from kohort.cli._groups import with_option_groups
+from kohort.cli.choose_k import choose_k
 from kohort.cli.cluster import cluster
 from kohort.cli.predict import predict
 from kohort.cli.quantize import quantize
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (cluster, predict, segment, quantize):
+for command in (cluster, choose_k, predict, segment, quantize):
     app.command()(with_option_groups(command))
 
 
