@@ -1,7 +1,13 @@
 """Blocks of rows turned so that each lane holds a row, for passes that weigh every centre."""
 
+from typing import Any
+
+from numba import types
+
 from kohort._cpu.compiler import inlined
-from kohort._cpu.memory import lanes, peek, round_up
+from kohort._cpu.memory import intrinsic, lanes, load, load_first, peek, round_up, store
+from kohort._cpu.simd import convert, lane_numbers, where, zeros
+from kohort._cpu.vector import shuffle
 from kohort._types import Floats
 
 BLOCK = 256
@@ -16,6 +22,28 @@ def rows_per_part(n: int, values: int) -> int:
     return round_up(-(-n // parts), BLOCK)
 
 
+@intrinsic
+def _zip(_: Any, a: Any, b: Any) -> Any:
+    """The lanes of two vectors in turns, as two vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = [lane + side for lane in range(a.count) for side in (0, a.count)]
+        halves = [shuffle(builder, *args, half) for half in (order[: a.count], order[a.count :])]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(a, 2)(a, b), emit
+
+
+@inlined
+def _turn_four_rows(X: Floats, row: int, left: int, panel: Floats, lane: int) -> None:
+    d, width = X.shape[1], lanes(panel, 2)
+    at, to = row * d + left, left * width + lane
+    a, b = _zip(load(X, at, 4), load(X, at + 2 * d, 4))
+    c, e = _zip(load(X, at + d, 4), load(X, at + 3 * d, 4))
+    for column, values in enumerate(_zip(a, c) + _zip(b, e)):
+        store(panel, to + column * width, convert(values, panel.dtype))
+
+
 @inlined
 def turn(X: Floats, first: int, count: int, panels: Floats) -> int:
     """Copy rows into panels by columns by lanes, and give the number of panels that they reach.
@@ -24,17 +52,28 @@ def turn(X: Floats, first: int, count: int, panels: Floats) -> int:
     """
     d, width = X.shape[1], lanes(panels, 2)
     for t in range(0, count, width):
-        panel = panels[t // width]
-        for lane in range(min(width, count - t)):
+        panel, row = panels[t // width], first + t
+        if count - t < width:
+            for lane in range(count - t):
+                for column in range(d):
+                    panel[column, lane] = peek(X, (row + lane) * d + column)
+        elif d < 4:
             for column in range(d):
-                panel[column, lane] = peek(X, (first + t + lane) * d + column)
+                for lane in range(width):
+                    panel[column, lane] = peek(X, (row + lane) * d + column)
+        else:
+            for left in range(0, d, 4):
+                for lane in range(0, width, 4):
+                    _turn_four_rows(X, row + lane, min(left, d - 4), panel, lane)
     return -(-count // width)
 
 
 @inlined
 def weigh(weights: Floats, unit: float, first: int, count: int, staged: Floats) -> None:
     """A block's weights in multiples of `unit`: 1 if `weights` is empty, 0 past the last row."""
-    for t in range(count):
-        staged[t] = peek(weights, first + t) / unit if len(weights) else 1
-    for t in range(count, BLOCK):
-        staged[t] = 0
+    width = lanes(staged, 1)
+    for t in range(0, BLOCK, width):
+        own = zeros(weights.dtype, width) + 1
+        if len(weights) and t < count:
+            own = load_first(weights, first + t, width, count - t) / unit
+        store(staged, t, convert(where(lane_numbers(own) < count - t, own, 0), staged.dtype))

@@ -24,14 +24,17 @@ _LOG_TERMS = {32: 5, 64: 10}
 
 @intrinsic
 def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule, unrolled; the constant term comes first."""
+    """Estrin's scheme, whose chains are shorter than Horner's. The constant term comes first."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         scalars = [builder.extract_value(args[1], i) for i in range(len(coefficients))]
-        *lower, value = (as_vector(context, builder, c, coefficients.dtype, x) for c in scalars)
-        for term in reversed(lower):
-            value = call_llvm(builder, f"fmuladd.{llvm_suffix(x)}", term.type, value, args[0], term)
-        return value
+        terms = [as_vector(context, builder, c, coefficients.dtype, x) for c in scalars]
+        power, name = args[0], f"fmuladd.{llvm_suffix(x)}"
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            joined = [call_llvm(builder, name, power.type, high, power, low) for low, high in pairs]
+            terms, power = joined + terms[2 * len(joined) :], builder.fmul(power, power)
+        return terms[0]
 
     return x(x, coefficients), emit
 

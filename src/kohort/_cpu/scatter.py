@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-14
 
 
 class Moments(NamedTuple):
-    """Sums in a slot for each part and component. Columns are padded to whole pairs of registers."""
+    """Sums in a slot for each part and component, with columns padded to pairs of registers."""
 
     weights: Floats
     anchors: Floats
