@@ -34,7 +34,7 @@ def test_noise_has_no_groups(n, d, kind, correlated):
     ],
 )
 def test_each_kind_of_estimator(name, criteria):
-    X, groups = blobs(400, 3, 4)
+    X, groups = blobs(400, 3, 4, spread=15)
     result = kohort.choose_k(X * 1e-9 + 5, getattr(kohort, name)(), range(1, 9), random_state=0)
     assert result.k == 4
     assert all(4 in result.scores[criterion] for criterion in criteria)
