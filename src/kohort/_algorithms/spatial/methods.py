@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kohort._algorithms import mixture_starts
+from kohort._algorithms.covariances import Floor
 from kohort._algorithms.driver import Run, Stopping, drive
 from kohort._algorithms.fuzzy import FuzzyState, fuzzy_sums
 from kohort._algorithms.fuzzy_search import EXPONENTS, gaps
@@ -69,7 +70,7 @@ def rough_centres(rows: MemoryRows, k: int, rng: np.random.Generator) -> Floats:
 
 
 def mixture_around(
-    rows: MemoryRows, centres: Floats, form: str, floor: float | None, rng: np.random.Generator
+    rows: MemoryRows, centres: Floats, form: str, floor: Floor, rng: np.random.Generator
 ) -> Mixture:
     """The Gaussians of the rows nearest to each centre."""
     given = mixture_starts.Given(None, centres, None)
@@ -102,7 +103,7 @@ def gaussian(pixels: Pixels, rng: np.random.Generator) -> Partition:
     It differs from k-means in letting segments differ in size, and bands vary together.
     """
     rows, pool, centres = _smoothed(pixels, rng)
-    floor = (_LEAST_DEVIATION * gaps(centres)[0]) ** 2 if len(centres) > 1 else None
+    floor = Floor((_LEAST_DEVIATION * gaps(centres)[0]) ** 2 if len(centres) > 1 else None)
     start = mixture_around(pool, centres, "tied", floor, rng)
     run = drive(expectation_maximisation(pool, start, floor), _MIXTURE_STOPPING)
     posterior = partial(rows.shard.posterior, run.state.updated.gaussians)

@@ -7,7 +7,7 @@ from kohort._types import Floats, Integers
 
 _WINDOWS = 4096
 _NORMAL_MEDIAN = 0.6745  # of the absolute value
-_MANY_IMPULSES = 0.003
+_MANY_IMPULSES = 0.005
 _CHUNK = 1 << 16
 
 
@@ -63,5 +63,7 @@ def remove_impulses(stencil: Stencil, planes: Floats, windows: Integers) -> None
         values = plane[windows]
         gaps = np.sort(abs(values - values[:, values.shape[1] // 2, None]))[:, 1:]
         leap = max(np.ptp(values) / 8, 6 * float(np.median(gaps[:, len(gaps.T) // 4])))
-        if (gaps[:, 0] > leap).sum() > max(_MANY_IMPULSES * len(values), 8):
+        # Thin strokes make lone pixels too, but not amid neighbours that agree.
+        is_spike = gaps[:, 0] > np.maximum(leap, 0.7 * gaps[:, -1])
+        if is_spike.sum() > max(_MANY_IMPULSES * len(values), 8):
             _replace_lone(stencil, plane, leap)

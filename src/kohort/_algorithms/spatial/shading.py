@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from kohort._algorithms.covariances import Floor
 from kohort._algorithms.mixture import Mixture, expectation_maximisation
 from kohort._algorithms.spatial.methods import matrix_rows, mixture_around, rough_centres
 from kohort._algorithms.spatial.noise import flat_windows, some_positions
@@ -31,7 +32,7 @@ _FEWEST = 100
 _REWEIGHTINGS = 12
 _TRIAL = 4
 _ITERATIONS = 8
-_FLOOR = 0.005**2  # of a band's variance
+_FLOOR = Floor(0.005**2)  # of a band's variance
 
 
 class Field(NamedTuple):
@@ -192,7 +193,7 @@ def fit_field(
         evidence.start(0, k, rng, is_gain=False), 2 * _ITERATIONS, is_gain=False
     )
     fields = [Field(evidence.terms[:0], flat.coefficients, False, 0.0)]
-    is_light = (evidence.X > -0.1 * evidence.X.max(axis=0)).mean() > 0.99
+    is_light = (evidence.X + evidence.X.max(axis=0) / 10 > 0).mean() > 0.99
     for is_gain in (False, True) if is_light else (False,):
         fields += evidence.fields(flat, rng, is_gain=is_gain)
     return max(fields, key=lambda field: field.score)

@@ -11,7 +11,7 @@ from kohort._types import Floats, Integers
 _WEIGHT_PER_VARIANCE = 12  # for noise measured in gaps between the closest centres
 _NEGLIGIBLE = 0.08  # this much noise is six deviations short of changing a label
 _MOST_WEIGHT = 20
-_WEIGHT_PER_PASS = 5
+_WEIGHT_PER_PASS = {1: 3, 2: 3, 3: 6}  # by the number of axes
 _REACH = 1.3  # in deviations of the noise: a greater step in the guide is an edge
 
 
@@ -64,7 +64,7 @@ def denoise(stencil: Stencil, planes: Floats, weight: float, centres: Floats) ->
     closeness = 0.5 ** abs(stencil.steps).sum(axis=1)
     guide = blend(stencil, _along(directions / (reach * math.sqrt(2)), planes), weight, falloff=4)
     planes = stencil.average(planes, closeness, guide)
-    for _ in range(1, math.ceil(min(weight, _MOST_WEIGHT) / _WEIGHT_PER_PASS)):
+    for _ in range(1, math.ceil(min(weight, _MOST_WEIGHT) / _WEIGHT_PER_PASS[stencil.mask.ndim])):
         guide = _along(directions / (min(reach, gap / 2) * math.sqrt(2)), planes)
         planes = stencil.average(planes, closeness, guide)
     return planes
