@@ -10,6 +10,7 @@ from kohort.cli.cluster import cluster
 from kohort.cli.predict import predict
 from kohort.cli.quantize import quantize
 from kohort.cli.segment import segment
+from kohort.cli.tree import tree
 
 app = typer.Typer(
     help="Find the groups in data.",
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (cluster, choose_k, predict, segment, quantize):
+for command in (cluster, choose_k, predict, segment, quantize, tree):
     app.command()(with_option_groups(command))
 
 

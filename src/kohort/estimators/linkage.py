@@ -1,5 +1,6 @@
 """Trees as SciPy's linkage matrices: building one, and cutting it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from kohort.estimators._distances import condensed_distances, square_distances
 from kohort.estimators._input import memory_rows
 from kohort.estimators._parameters import checked_threads
 from kohort.estimators._trees import checked_cut, checked_method, checked_tree, tree_metric
+
+
+def _looks_like_distances(X: Floats) -> bool:
+    is_hollow = len(X) == X.shape[1] > 1 and not X.diagonal().any()
+    return bool(is_hollow and X.min() >= 0 and np.allclose(X, X.T, atol=0))
 
 
 def linkage(
@@ -54,6 +60,12 @@ def linkage(
         return agglomerate_distances(code, distances, len(distances), threads)
     code = checked_method("method", method, metric)
     points = as_points(memory_rows(X, n_jobs=n_jobs, metric=metric).X)
+    if _looks_like_distances(points):
+        warnings.warn(
+            "X looks like a matrix of distances, but is taken as rows. If it holds distances, pass "
+            "metric='precomputed'.",
+            stacklevel=2,
+        )
     return agglomerate(code, points, Measure(metric, points, threads))
 
 

@@ -28,6 +28,18 @@ class _Layout(NamedTuple):
     heights: Floats
 
 
+def branches_to_draw(n_leaves: int, n_clusters: int) -> int:
+    """All the leaves of a small tree; of a large one, enough branches to show the cut."""
+    if n_leaves <= _NAMED_IN_FULL:
+        return n_leaves
+    return min(max(_BRANCHES_OF_A_LARGE_TREE, n_clusters), _MOST_NAMES // 2)
+
+
+def inches_for(branches: int) -> float:
+    """The room in which their names are legible."""
+    return min(0.16 * branches + 1.5, 30)
+
+
 def _lay_out(tree: Floats, count: int) -> _Layout:
     n, children = len(tree) + 1, children_of(tree)
     tips = np.unique(cut_by_count(tree, count).tops[:n])
@@ -122,7 +134,7 @@ def dendrogram(
     names, leaf_clusters = leaf_names(labels, n), _leaf_clusters(model, tree, n_clusters, height)
     k = int(leaf_clusters.max()) + 1
     if max_leaves is None:
-        max_leaves = n if n <= _NAMED_IN_FULL else min(max(_BRANCHES_OF_A_LARGE_TREE, k), 200)
+        max_leaves = branches_to_draw(n, k)
     layout = _lay_out(tree, min(n, whole_number("max_leaves", max_leaves)))
     clusters = _over_nodes(tree, leaf_clusters, lambda a, b: a if a == b else _ABOVE_THE_CUT)
     leaves = getattr(model, "leaves_", None)
@@ -136,8 +148,10 @@ def dendrogram(
     ]
 
     if ax is None:
-        span = float(np.clip(0.14 * len(texts) + 1, 5 if upright else 3, 16))
-        ax = plt.subplots(figsize=(span, 4.5) if upright else (7, span), layout="constrained")[1]
+        span = inches_for(len(texts))
+        ax = plt.subplots(
+            figsize=(max(span, 5), 4.5) if upright else (7, span), layout="constrained"
+        )[1]
     corners, nodes = _branches(tree, layout)
     colours = [_colour(cluster) for cluster in clusters[nodes]]
     segments = list(corners if upright else corners[..., ::-1])

@@ -4,6 +4,7 @@ import numpy as np
 
 from kohort._algorithms.trees.by_centres import merge_by_centres, suits_a_matrix
 from kohort._algorithms.trees.by_matrix import merge_by_matrix, require_matrix
+from kohort._algorithms.trees.by_members import merge_by_members
 from kohort._algorithms.trees.measure import Measure
 from kohort._algorithms.trees.spanning import euclidean_edges, prim_edges
 from kohort._cpu.trees.merges import (
@@ -22,6 +23,7 @@ from kohort._cpu.trees.triangle import copied_triangle, measured_triangle, trian
 from kohort._types import Floats
 
 _FEW_ROWS = 400
+_ROWS_WORTH_LISTING = 2500
 _SPANNING_ROWS = 4000
 
 
@@ -68,6 +70,9 @@ def _from_points(method: int, points: Floats, sizes: Floats, measure: Measure) -
         merges = _in_order(merge_by_centres(method, points, sizes, threads), method, n)
     elif method == SINGLE and is_euclidean and not suits_a_matrix(n, min(d, 16)):
         merges = _by_cost(euclidean_edges(points, threads))
+    elif is_euclidean and method != SINGLE and n > _ROWS_WORTH_LISTING:
+        require_matrix(triangle_bytes(n), method, n)
+        merges, root = by_height(merge_by_members(method, points, sizes, root, threads), n), False
     else:
         require_matrix(triangle_bytes(n), method, n)
         triangle, root = measured_triangle(points, metric, root, threads), False

@@ -6,6 +6,7 @@ Costs are the squares of heights.
 import numpy as np
 
 from kohort._algorithms.trees.by_matrix import merge_by_matrix
+from kohort._algorithms.trees.reciprocal import UNASKED, reciprocal_round
 from kohort._cpu.trees.centre_steps import Clusters, merge_centres
 from kohort._cpu.trees.grid_search import GridSearch
 from kohort._cpu.trees.kd_order import kd_order
@@ -16,17 +17,19 @@ from kohort._cpu.trees.tournament import keys_of, tournament
 from kohort._cpu.trees.triangle import measured_triangle, weigh_for_ward
 from kohort._types import Floats, Integers
 
+_ROWS_PER_CORNER = 250
+_ROWS_OF_A_SMALL_MATRIX = 400
 _QUERIES_PER_PAIR = 40  # beyond this, as around a hub, rounds repeat too much of their work
 
 
 def suits_a_kd_tree(m: int, d: int) -> bool:
     """Whether boxes rule out enough to beat brute force on the grid, even in noise."""
-    return m > 250 * 2 ** min(d, 40)
+    return m > _ROWS_PER_CORNER * 2 ** min(d, 40)
 
 
 def suits_a_matrix(m: int, d: int) -> bool:
     """Whether a triangle is small, and quicker than measuring pairs again."""
-    return m <= min(400 + 20 * d, 4000)
+    return m <= max(2, _ROWS_OF_A_SMALL_MATRIX * min(1 + d / 20, 10))
 
 
 def near_the_origin(points: Floats) -> Floats:
@@ -84,29 +87,18 @@ def _in_a_kd_tree(method: int, centres: Floats, sizes: Floats, threads: int) -> 
     return joined(parts)
 
 
-def _ward_round(centres: Floats, sizes: Floats, found: Neighbours) -> tuple[Merges, Integers]:
-    """Merge reciprocal nearest neighbours in place. Return them, and the clusters that are left."""
-    every, partners = np.arange(len(sizes)), found.points
-    gone = np.flatnonzero((partners[partners] == every) & (partners > every))
-    kept = partners[gone]
-    sizes[kept] += sizes[gone]
-    centres[kept] += (centres[gone] - centres[kept]) * (sizes[gone] / sizes[kept])[:, None]
-    return Merges(gone, kept, found.costs[gone]), np.delete(every, gone)
-
-
 def _ward_in_rounds(centres: Floats, sizes: Floats, threads: int) -> Merges:
-    """A union is never nearer than both its parts, so only their neighbours need look again."""
-    centres, sizes, parts = centres.copy(), sizes.copy(), []
-    names, found = np.arange(len(sizes)), unknown_neighbours(len(sizes))
+    """Overwrites the centres."""
+    n, sizes, parts = len(sizes), sizes.copy(), []
+    names, found = np.arange(n), Neighbours(np.full(n, UNASKED), np.zeros(n))
     while not suits_a_matrix(*centres.shape):
-        queries = np.flatnonzero(found.points == NOBODY)
+        queries = np.flatnonzero(found.points == UNASKED)
         _find_nearest(GridSearch(centres, _lightness(WARD, sizes), threads), queries, found)
-        merges, left = _ward_round(centres, sizes, found)
+        merges, left, found = reciprocal_round(found)
         parts.append(renamed(merges, names))
-        places = np.full(len(names), NOBODY)
-        places[left] = np.arange(len(left))
-        places[merges.kept] = NOBODY
-        found = Neighbours(places[found.points[left]], found.costs[left])
+        gone, kept, _ = merges
+        sizes[kept] += sizes[gone]
+        centres[kept] += (centres[gone] - centres[kept]) * (sizes[gone] / sizes[kept])[:, None]
         centres, sizes, names = centres[left], sizes[left], names[left]
         if len(merges.costs) * _QUERIES_PER_PAIR < max(len(queries), len(names) / 20):
             break

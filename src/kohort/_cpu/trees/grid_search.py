@@ -3,7 +3,7 @@
 Distances on the grid, less its margin, are lower bounds, even for strays.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,28 +18,49 @@ from kohort._cpu.tile import ROWS, PairProducts, pack_panels, tile
 from kohort._cpu.trees.neighbours import NOBODY, Neighbours, is_better
 from kohort._types import Floats, Integers
 
-_WIDTH = 2 * LANES
-_BLOCK = 8 * ROWS
+WIDTH = 2 * LANES
+BLOCK = 8 * ROWS
 _PAIRS = PairProducts()
 _GOLDEN = (5**0.5 - 1) / 2
 _SLOPE, _INTERCEPT = range(2)
 _OFFSET, _HALF, _GROUP, _HITS = range(4)
 
 
-class _Rounded(NamedTuple):
-    """The points on the grid: as rows, and negated in panels."""
+class Rounded(NamedTuple):
+    """The points on the grid: as rows, and negated in panels. `visits` orders the panels."""
 
     words: Integers
     panels: Integers
     halves: Integers
-    lightness: Floats
     visits: Integers
     scale: float
     margin: float
 
 
+def rounded_points(points: Floats) -> Rounded:
+    """Fit a grid to the points, and put them on it."""
+    (m, d), grid = points.shape, fit_grid(points)
+    snapped = snap_centres(grid, points, round_up(m + ROWS, WIDTH))
+    negated = snapped.words[:, : -(-d // 2)].copy()
+    words, panels = (-negated.view(np.int16)).view(np.int32), pack_panels(negated, negated.dtype)
+    # In sorted rows, every panel in turn would be nearer than the last.
+    visits = (np.arange(-(-m // WIDTH)) * _GOLDEN % 1).argsort()
+    return Rounded(words, panels, snapped.halves, visits, grid.scale, grid.margin / 2 + 1)
+
+
 @inlined
-def _set_limit(rounded: _Rounded, cost: float, lightness: float, limits: Floats, t: int) -> None:
+def scores_against(rounded: Rounded, panel: int, offsets: Any, halves: Integers, at: int) -> Any:
+    """The scores of six rows, whose halves begin at ``halves.flat[at]``, against a panel."""
+    half = load(rounded.halves, panel * WIDTH, WIDTH)
+    start = (
+        half + peek(halves, at), half + peek(halves, at + 1), half + peek(halves, at + 2),
+        half + peek(halves, at + 3), half + peek(halves, at + 4), half + peek(halves, at + 5),
+    )  # fmt: skip
+    return tile(_PAIRS, start, rounded.words, offsets, rounded.panels, panel)
+
+
+@inlined
+def _set_limit(rounded: Rounded, cost: float, lightness: float, limits: Floats, t: int) -> None:
     """A line in a neighbour's lightness, above the score of any that costs up to `cost`."""
     slope = min(cost * rounded.scale * rounded.scale, 1e30)
     slack = rounded.margin * (2 * np.sqrt(slope * (lightness + 0.5)) + rounded.margin)
@@ -48,26 +69,20 @@ def _set_limit(rounded: _Rounded, cost: float, lightness: float, limits: Floats,
 
 @inlined
 def _shortlist(
-    rounded: _Rounded, groups: Integers, panel: int, limits: Floats, asked: Integers, top: int
+    rounded: Rounded, traits: Any, panel: int, limits: Floats, asked: Integers, top: int
 ) -> int:
     """For six queries, mark the points of a panel that may cost less. Return all their marks."""
-    half, at = load(rounded.halves, panel * _WIDTH, _WIDTH), _HALF * _BLOCK + top
-    start = (
-        half + peek(asked, at), half + peek(asked, at + 1), half + peek(asked, at + 2),
-        half + peek(asked, at + 3), half + peek(asked, at + 4), half + peek(asked, at + 5),
-    )  # fmt: skip
     offsets = (
         peek(asked, top), peek(asked, top + 1), peek(asked, top + 2),
         peek(asked, top + 3), peek(asked, top + 4), peek(asked, top + 5),
     )  # fmt: skip
-    scores, marks = tile(_PAIRS, start, rounded.words, offsets, rounded.panels, panel), 0
-    lightness = load(rounded.lightness, panel * _WIDTH, _WIDTH)
-    theirs = load(groups, panel * _WIDTH, _WIDTH)
+    scores, marks = scores_against(rounded, panel, offsets, asked, _HALF * BLOCK + top), 0
+    lightness, theirs = load(traits[0], panel * WIDTH, WIDTH), load(traits[1], panel * WIDTH, WIDTH)
     for r in range(ROWS):
         t = top + r
-        limit = fma(lightness, peek(limits, t), peek(limits, _INTERCEPT * _BLOCK + t))
+        limit = fma(lightness, peek(limits, t), peek(limits, _INTERCEPT * BLOCK + t))
         is_near = convert(scores[r], np.float32) <= limit
-        hits = bits(is_near & (theirs != peek(asked, _GROUP * _BLOCK + t)))
+        hits = bits(is_near & (theirs != peek(asked, _GROUP * BLOCK + t)))
         asked[_HITS, np.uintp(t)] = hits
         marks |= hits
     return marks
@@ -79,16 +94,16 @@ def _find(
     worker: int,
     points: Floats,
     lightness: Floats,
-    rounded: _Rounded,
+    rounded: Rounded,
     queries: Integers,
-    groups: Integers,
+    traits: tuple[Floats, Integers],
     ceilings: Floats,
     scratch: tuple[Floats, Integers],
     out: Neighbours,
 ) -> None:
-    limits, asked = scratch[0][worker], scratch[1][worker]
-    for first in claimed(tickets, len(queries), _BLOCK):
-        block = queries[first : first + _BLOCK]
+    limits, asked, groups = scratch[0][worker], scratch[1][worker], traits[1]
+    for first in claimed(tickets, len(queries), BLOCK):
+        block = queries[first : first + BLOCK]
         limits[_INTERCEPT] = -np.inf
         for t, i in enumerate(block):
             asked[_OFFSET, t], asked[_HALF, t] = i * rounded.words.shape[1], rounded.halves[i]
@@ -96,12 +111,12 @@ def _find(
             _set_limit(rounded, out.costs[i], lightness[i], limits, t)
         for panel in rounded.visits:
             for top in range(0, len(block), ROWS):
-                if not _shortlist(rounded, groups, panel, limits, asked, top):
+                if not _shortlist(rounded, traits, panel, limits, asked, top):
                     continue
                 for t in range(top, min(top + ROWS, len(block))):
                     i, hits = block[t], asked[_HITS, t]
                     while hits:
-                        j, hits = panel * _WIDTH + lowest_bit(hits), hits & (hits - 1)
+                        j, hits = panel * WIDTH + lowest_bit(hits), hits & (hits - 1)
                         if j >= len(points):
                             break
                         cost = squared_distance(points, i, points, j) / (
@@ -119,23 +134,14 @@ class GridSearch:
 
     def __init__(self, points: Floats, lightness: Floats, threads: int) -> None:
         self.points, self.lightness, self.threads = points, lightness, threads
-        (m, d), grid = points.shape, fit_grid(points)
-        snapped = snap_centres(grid, points, round_up(m, _WIDTH))
-        negated = snapped.words[:, : -(-d // 2)].copy()
-        panels = pack_panels(negated, negated.dtype)
-        padded = np.zeros(len(negated), np.float32)
-        padded[:m] = lightness
-        # In sorted rows, every panel in turn would be nearer than the last.
-        visits = (np.arange(len(panels)) * _GOLDEN % 1).argsort()
-        words = (-negated.view(np.int16)).view(np.int32)
-        margin = grid.margin / 2 + 1
-        self.rounded = _Rounded(words, panels, snapped.halves, padded, visits, grid.scale, margin)
+        self.rounded = rounded_points(points)
 
     def find(self, queries: Integers, groups: Integers, ceilings: Floats, out: Neighbours) -> None:
-        padded = np.zeros(len(self.rounded.halves), np.int32)
-        padded[: len(groups)] = groups
-        limits = np.zeros((self.threads, 2, _BLOCK), np.float32)
-        scratch = limits, np.zeros((self.threads, 4, _BLOCK), np.int64)
-        args = self.points, self.lightness, self.rounded, queries, padded, ceilings, scratch, out
+        room = len(self.rounded.halves)
+        traits = np.zeros(room, np.float32), np.zeros(room, np.int32)
+        traits[0][: len(groups)], traits[1][: len(groups)] = self.lightness, groups
+        limits = np.zeros((self.threads, 2, BLOCK), np.float32)
+        scratch = limits, np.zeros((self.threads, 4, BLOCK), np.int64)
+        args = self.points, self.lightness, self.rounded, queries, traits, ceilings, scratch, out
         work = len(queries) * (self.rounded.panels.size / LANES + 1000)
         share(_find, *args, threads=self.threads, work=work)

@@ -18,7 +18,9 @@ from kohort._cpu.trees.triangle import Triangle
 from kohort._types import Floats, Integers
 
 _PART = 16
-_AHEAD = 24
+_BAND = 32
+_AHEAD = 8
+_RUN = 4
 
 
 class Survey(NamedTuple):
@@ -91,9 +93,9 @@ def _pair_up(
 
 @kernel
 def _merge_rows(tickets: Integers, _: int, method: int, triangle: Triangle, plan: _Round) -> None:
-    """Each union's distances to the old clusters.
+    """Each union's distances to the old clusters below both its parts.
 
-    A column whose heir is a higher row is left alone: that row's thread is reading it.
+    Here and in `_merge_bands`, a column whose heir is a higher row is left as it is for that row.
     """
     values, starts = triangle
     for t in claimed(tickets, len(plan.shares), 1):
@@ -102,30 +104,51 @@ def _merge_rows(tickets: Integers, _: int, method: int, triangle: Triangle, plan
         for j in range(gone):
             merged = blend(method, other[j], row[j], weight)
             row[j] = merged if plan.heirs[j] < kept else row[j]
-        for j in range(gone + 1, kept):
-            prefetch(values, peek(starts, min(j + _AHEAD, kept)) + gone)
-            merged = blend(method, peek(values, peek(starts, j) + gone), peek(row, j), weight)
-            row[np.uintp(j)] = merged if peek(plan.heirs, j) < kept else peek(row, j)
+
+
+@kernel
+def _merge_bands(
+    tickets: Integers, _: int, method: int, triangle: Triangle, plan: _Round, by_gone: Integers
+) -> None:
+    """The distances to those between its parts, which run down a column: a band at a time."""
+    (values, starts), pairs = triangle, plan.pairs
+    for top in claimed(tickets, len(starts), _BAND):
+        for at, t in enumerate(by_gone):
+            gone, kept, weight = pairs.gone[t], pairs.kept[t], plan.shares[t]
+            if gone >= top + _BAND:
+                break
+            ahead = peek(by_gone, min(at + _AHEAD, len(by_gone) - 1))
+            if peek(pairs.kept, ahead) > top:
+                for j in range(top, top + _BAND, 8):
+                    prefetch(values, peek(starts, peek(pairs.kept, ahead)) + j)
+            row = values[starts[kept] :]
+            for j in range(max(top, gone + 1), min(top + _BAND, kept)):
+                prefetch(values, peek(starts, j) + gone + 64)
+                merged = blend(method, peek(values, peek(starts, j) + gone), peek(row, j), weight)
+                row[np.uintp(j)] = merged if peek(plan.heirs, j) < kept else peek(row, j)
 
 
 @kernel
 def _merge_columns(
     tickets: Integers, worker: int, method: int, triangle: Triangle, plan: _Round, out: Survey
 ) -> None:
-    pairs, m = plan.pairs, len(plan.survivors)
-    for first in claimed(tickets, m, _PART):
-        for i in range(first, min(first + _PART, m)):
-            old = np.intp(plan.survivors[i])
-            row = triangle.values[triangle.starts[old] :]
-            for t in range(old - i):  # as many clusters below are gone, some into higher rows
-                if pairs.kept[t] >= old:
+    (values, starts), pairs, survivors = triangle, plan.pairs, plan.survivors
+    for first in claimed(tickets, len(survivors), _PART):
+        for i in range(first, min(first + _PART, len(survivors))):
+            old, row = np.intp(survivors[i]), values[starts[survivors[i]] :]
+            for t, kept in enumerate(pairs.kept):
+                if kept >= old:
                     break
-                gone, kept = np.uintp(pairs.gone[t]), np.uintp(pairs.kept[t])
-                prefetch(row, kept + 256)
-                row[kept] = blend(method, row[gone], row[kept], plan.shares[t])
-            for j in range(i):
-                row[j] = row[plan.survivors[j]]
-            _survey_row(triangle.values, triangle.starts[old], i, worker, out)
+                to_gone, to_kept = peek(row, pairs.gone[t]), peek(row, kept)
+                row[np.uintp(kept)] = blend(method, to_gone, to_kept, plan.shares[t])
+            following = starts[survivors[min(i + 1, len(survivors) - 1)]]
+            for j in range(0, i - _RUN + 1, _RUN):
+                prefetch(values, following + peek(survivors, j))
+                for step in range(_RUN):
+                    row[np.uintp(j + step)] = peek(row, peek(survivors, j + step))
+            for j in range(i - i % _RUN, i):
+                row[j] = row[survivors[j]]
+            _survey_row(values, starts[old], i, worker, out)
 
 
 def reciprocal_pairs(method: int, found: Survey, sizes: Floats) -> tuple[Merges, Floats]:
@@ -146,6 +169,8 @@ def merge_pairs(
     survivors = np.flatnonzero(heirs == np.arange(m))
     plan = _Round(pairs, shares, heirs, survivors.astype(np.uint32))
     found = _blank_survey(len(survivors), threads)
-    share(_merge_rows, method, triangle, plan, threads=threads, work=3 * m * len(shares))
+    share(_merge_rows, method, triangle, plan, threads=threads, work=m * len(shares))
+    by_gone = pairs.gone.argsort()
+    share(_merge_bands, method, triangle, plan, by_gone, threads=threads, work=2 * m * len(shares))
     share(_merge_columns, method, triangle, plan, found, threads=threads, work=m * m)
     return Triangle(triangle.values, triangle.starts[survivors]), found, survivors

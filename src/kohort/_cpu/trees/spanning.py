@@ -61,7 +61,7 @@ def open_questions(
     for point, other in enumerate(found.points):
         if other != NOBODY:
             own, theirs, cost = groups[point], groups[other], found.costs[point]
-            if own == theirs or own == idle:
+            if (own == theirs) | (own == idle):
                 found.points[point] = NOBODY
             if own != theirs:
                 ceilings[own], ceilings[theirs] = (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kohort._cpu.compiler import kernel
-from kohort._cpu.memory import LANES, aligned_zeros, lanes, peek, round_up, store
+from kohort._cpu.memory import LANES, aligned_zeros, lanes, peek, store
 from kohort._cpu.pairwise import TAGS
 from kohort._cpu.simd import sqrt, zeros
 from kohort._cpu.threads import share
@@ -28,7 +28,13 @@ def triangle_bytes(n: int) -> int:
     return 4 * n * (n + 2 * LANES)
 
 
-def _allocate(n: int) -> Triangle:
+def whole_tiles(points: Floats) -> Floats:
+    """The points, padded so that a tile may begin at any of them."""
+    return np.concatenate([points, np.zeros((ROWS, points.shape[1]))])
+
+
+def empty_triangle(n: int) -> Triangle:
+    """Zeros, for n clusters."""
     room = (np.arange(n) // LANES + 1) * LANES
     ends = room.cumsum()
     return Triangle(aligned_zeros((int(ends[-1]),), np.float64), ends - room)
@@ -53,9 +59,8 @@ def _measure(
 
 def measured_triangle(points: Floats, metric: str, root: bool, threads: int) -> Triangle:
     """What the metric's tile adds up for each pair of points or, with `root`, its square root."""
-    (n, d), out = points.shape, _allocate(len(points))
-    rows, panels = np.zeros((round_up(n, ROWS), d)), pack_panels(points, np.dtype(np.float64))
-    rows[:n] = points
+    (n, d), out = points.shape, empty_triangle(len(points))
+    rows, panels = whole_tiles(points), pack_panels(points, points.dtype)
     work = n * n * (d / LANES + 2) / 2
     share(_measure, TAGS[metric], rows, panels, root, out, threads=threads, work=work)
     return out
@@ -77,7 +82,7 @@ def copied_triangle(distances: Floats, n: int, threads: int) -> tuple[Triangle, 
 
     Condensed distances are an upper triangle, so they are read backwards.
     """
-    out, order = _allocate(n), np.arange(n)
+    out, order = empty_triangle(n), np.arange(n)
     firsts, step = order * n, 1
     if distances.ndim == 1:
         firsts, step, order = len(distances) - 1 - order * (order - 1) // 2, -1, order[::-1]
