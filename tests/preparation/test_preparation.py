@@ -48,6 +48,8 @@ def test_an_ambiguous_comma_is_settled_by_other_columns_or_the_user():
     cells = ["1,234", "5,678", "9"]
     with pytest.raises(ValueError, match=r"'x' holds 1,234.*--decimal"):
         numbers(cells)
+    with pytest.warns(UserWarning, match="Took it for thousands"):
+        assert numbers(cells[:2]) == [1234, 5678]
     assert numbers(cells, decimal=",") == [1.234, 5.678, 9]
     for other, first in ((["1.5", "2", "3"], 1234), (["1,5", "2", "3"], 1.234)):
         assert Preparation().fit_read(pl.DataFrame({"x": cells, "y": other}))["x"][0] == first

@@ -18,10 +18,11 @@ def report_misfits(column: Column, cells: pl.Series, read: Numbers, first: int) 
     """Warn of strays and gap codes in a numeric column, and refuse to guess at its commas."""
     name = f"Column {column.name!r}"
     if read.doubt is not None:
-        raise ValueError(
-            f"{name} holds {read.doubt}, and nothing in the table tells whether its comma marks "
-            "decimals or thousands. Name the decimal mark: --decimal . or --decimal ,"
-        )
+        doubt = f"{name} holds {read.doubt}, and nothing in the table tells what its comma marks."
+        if read.values.abs().is_between(0, 1000, closed="none").any():
+            raise ValueError(f"{doubt} Name the decimal mark: --decimal . or --decimal ,")
+        # Every cell has the comma, so only the column's unit is in doubt.
+        warnings.warn(f"{doubt} Took it for thousands; for decimals use --decimal ,", stacklevel=2)
     if len(read.strays):
         places, gaps = (
             _places(cells, read.strays, first),
