@@ -14,6 +14,8 @@ from .estimators.linkage import cut_tree as cut_tree
 from .estimators.linkage import linkage as linkage
 from .estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
 from .estimators.mixture import GaussianMixture as GaussianMixture
+from .estimators.lvq import LVQ as LVQ
+from .estimators.sammon import SammonMapping as SammonMapping
 from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
 from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer
 from .explanation.groups import explain as explain

@@ -5,6 +5,14 @@ import numpy as np
 from kohort._types import Floats, Integers
 
 _MOST_COPIES = 8
+_CHUNK_ROWS = 1 << 14
+_CHUNK_WORK = 1 << 30
+
+
+def in_chunks(order: Integers, prototypes: Floats) -> list[Integers]:
+    """Pieces short enough that Ctrl-C is seen soon, and that their schedules stay in the cache."""
+    size = min(_CHUNK_ROWS, _CHUNK_WORK // prototypes.size + 1)
+    return np.split(order, range(size, len(order), size))
 
 
 def evenly_by_weight(weights: Floats, count: int, phase: float) -> Integers:

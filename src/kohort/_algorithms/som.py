@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from kohort._algorithms.lattice import Lattice, Neighbourhood
 from kohort._algorithms.lloyd import hard_sums
-from kohort._algorithms.presentation import Presentation
+from kohort._algorithms.presentation import Presentation, in_chunks
 from kohort._algorithms.sampling import total_weight
 from kohort._cpu.pairwise import CallableTargets, inverse_lengths
 from kohort._cpu.som import OnlineMap, Steps
@@ -22,8 +22,6 @@ Schedule: TypeAlias = Callable[[Floats], Floats]
 """The value at each step: an epoch of batch training, or a row of online training."""
 
 _NO_WEIGHT = 1e-100  # of the heaviest unit's: products with less could underflow
-_CHUNK_ROWS = 1 << 14
-_CHUNK_WORK = 1 << 30
 _FETCHED_VALUES = 1 << 22
 
 
@@ -77,18 +75,17 @@ class _InterpretedMap:
 
 
 def _chunks(
-    rows: Rows, order: Integers, size: int, som: OnlineMap | _InterpretedMap
+    rows: Rows, order: Integers, codebook: Floats, dtype: np.dtype[Any]
 ) -> Iterator[tuple[Floats, Integers]]:
     """An epoch in pieces: a dense block, and the rows of it to present."""
     X = rows.X if isinstance(rows, MemoryRows) else None
-    if isinstance(X, np.ndarray) and X.dtype == som.dtype:
-        yield from ((X, order[first : first + size]) for first in range(0, len(order), size))
+    if isinstance(X, np.ndarray) and X.dtype == dtype:
+        yield from ((X, chunk) for chunk in in_chunks(order, codebook))
         return
     fetched = _FETCHED_VALUES // rows.shape[1] + 1
     for part in np.split(order, range(fetched, len(order), fetched)):
-        block = rows.take(part).astype(som.dtype, copy=False)
-        for first in range(0, len(part), size):
-            yield block, np.arange(first, min(first + size, len(part)))
+        block = rows.take(part).astype(dtype, copy=False)
+        yield from ((block, chunk) for chunk in in_chunks(np.arange(len(part)), codebook))
 
 
 def online(
@@ -106,10 +103,10 @@ def online(
         som = OnlineMap(codebook, metric, rows.dtype, *neighbourhood.table)
     else:
         som = _InterpretedMap(codebook, metric, *neighbourhood.table)
-    size, step = min(_CHUNK_ROWS, _CHUNK_WORK // codebook.size + 1), 0
+    step = 0
     while True:
         cost = 0.0
-        for X, order in _chunks(rows, presentation.epoch(), size, som):
+        for X, order in _chunks(rows, presentation.epoch(), codebook, som.dtype):
             steps = np.arange(step, step + len(order), dtype=np.float64)
             cost += som.train(X, order, Steps(rate(steps), *neighbourhood.profile(radius(steps))))
             step += len(order)

@@ -90,7 +90,7 @@ def linear(start: float, end: float, steps: int) -> Schedule:
 
 
 def settling(start: float, end: float, steps: int) -> Schedule:
-    """Shrinks by a constant factor at each step while the map orders itself, then stays at `end`."""
+    """Shrinks by a constant factor a step while the map orders itself, then stays at `end`."""
     shrinking = int(_ORDERING * steps)
     return lambda step: end * (start / end) ** (np.maximum(shrinking - step, 0) / max(shrinking, 1))
 
