@@ -1,25 +1,48 @@
 """Blocks of rows turned so that each lane holds a row, for passes that weigh every centre."""
 
+import math
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from kohort._cpu.compiler import inlined
-from kohort._cpu.memory import intrinsic, lanes, load, load_first, peek, round_up, store
+from kohort._cpu.memory import (
+    aligned_zeros,
+    intrinsic,
+    lanes,
+    load,
+    load_first,
+    peek,
+    round_up,
+    store,
+)
 from kohort._cpu.simd import convert, lane_numbers, where, zeros
 from kohort._cpu.vector import shuffle
-from kohort._types import Floats
+from kohort._types import Array, Floats
 
 BLOCK = 256
 _MOST_PARTS = 64
 _FEWEST_PARTS = 4
 _PARTIAL_VALUES = 1 << 19
+_USUAL_ROWS = 2048
+_GAP_BYTES = 8192
 
 
 def rows_per_part(n: int, values: int) -> int:
     """Whole blocks that share one partial sum of `values` numbers. Threads play no part in it."""
-    parts = min(_MOST_PARTS, max(_FEWEST_PARTS, _PARTIAL_VALUES // values))
+    parts = max(_FEWEST_PARTS, min(_MOST_PARTS, _PARTIAL_VALUES // values, n // _USUAL_ROWS + 8))
     return round_up(-(-n // parts), BLOCK)
+
+
+def private(threads: int, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Scratch for each thread, with `shape[0]` lengthened to leave a gap.
+
+    Without it, the processor reads ahead into the next thread's share and takes its cache lines.
+    """
+    item = math.prod(shape[1:]) * np.dtype(dtype).itemsize
+    spare = -(-_GAP_BYTES // item) if item and threads > 1 else 0
+    return aligned_zeros((threads, shape[0] + spare, *shape[1:]), dtype)
 
 
 @intrinsic

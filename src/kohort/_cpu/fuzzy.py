@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kohort._cpu.blocks import BLOCK, rows_per_part, turn, weigh
+from kohort._cpu.blocks import BLOCK, private, rows_per_part, turn, weigh
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.memberships import fuzzify, kernel_cost
 from kohort._cpu.memory import LANES, aligned_zeros, lanes, load, peek, round_up, store
@@ -76,11 +76,8 @@ def _add_moments(
 
 @kernel
 def _sweep(tickets: Integers, worker: int, job: _Problem, scratch: _Scratch, out: _Output) -> None:
-    panels, weights, tables = (
-        scratch.panels[worker],
-        scratch.weights[worker],
-        scratch.tables[worker],
-    )
+    panels, weights = scratch.panels[worker], scratch.weights[worker]
+    tables = scratch.tables[worker]
     costs, shares, pulls = tables[0], tables[1], tables[2]
     n, k, room, width = len(job.X), job.k, len(job.centres), lanes(panels, 2)
     for start in claimed(tickets, n, job.step):
@@ -156,9 +153,9 @@ class FuzzyPass:
         threads = min(self.threads, parts)
         job = _Problem(self.X, weights, unit, self.centres, self.k, self.m, self.gamma, step)
         scratch = _Scratch(
-            aligned_zeros((threads, BLOCK // width, d, width), dtype),
-            aligned_zeros((threads, BLOCK), dtype),
-            aligned_zeros((threads, 3, BLOCK // width, room, width), dtype),
+            private(threads, (BLOCK // width, d, width), dtype),
+            private(threads, (BLOCK,), dtype),
+            private(threads, (3, BLOCK // width, room, width), dtype),
         )
         moments = aligned_zeros((parts, round_up(room, 8), d + 1), np.float64)  # whole cache lines
         out = _Output(np.zeros(parts), moments, np.empty((kept_rows, self.k), dtype))

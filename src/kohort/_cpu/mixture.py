@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kohort._cpu.blocks import BLOCK, rows_per_part, turn, weigh
+from kohort._cpu.blocks import BLOCK, private, rows_per_part, turn, weigh
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.densities import QUAD, measure_diagonal, measure_full, normalise
 from kohort._cpu.memory import (
@@ -191,8 +191,8 @@ class MixturePass:
             (BLOCK,),
             (BLOCK,),
         )
-        reals = (aligned_zeros((threads, *shape), np.float64) for shape in shapes)
-        scratch = _Scratch._make((*reals, np.zeros((threads, BLOCK), np.int64)))
+        reals = (private(threads, shape, np.float64) for shape in shapes)
+        scratch = _Scratch._make((*reals, private(threads, (BLOCK,), np.int64)))
         tails = (), (room,), (room,), (self.height, room)
         sums = Moments._make(aligned_zeros((parts * k, *tail), np.float64) for tail in tails)
         rows = [n if name == field else 0 for name in Posteriors._fields]
