@@ -106,6 +106,19 @@ def test_leads_are_tight_lower_bounds_and_spare_settled_rows(shards, d):
     assert 0 < int(bounds.active_length) < 100
 
 
+def test_running_a_pass_ahead_never_shows(shards):
+    X, centres = rows_and_centres(80, 2, 4, "f8")
+    cpu, card = shards(X)
+    for step in range(6):
+        sums = card.hard_sums(centres, "euclidean")
+        assert_same_sums(sums, cpu.hard_sums(centres, "euclidean"))
+        assert card._is_ahead == (step not in (0, 3))
+        if step == 1:
+            assert_array_equal(card.nearest(X[:4], "euclidean"), cpu.nearest(X[:4], "euclidean"))
+        centres = sums.means
+        centres += step == 2  # the caller may change the means in place
+
+
 def test_a_far_row_leaves_no_trace_in_the_sums(shards):
     X, centres = rows_and_centres(60, 2, 3, "f8")
     X[0], centres[2] = 1e40, 1e40

@@ -61,4 +61,4 @@ def download_all(*tensors: Tensor) -> list[Array]:
 def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *args: Any, **options: Any) -> None:
     """Start a kernel on the card of its first argument, which need not be the current one."""
     with torch.cuda.device_of(first):
-        kernel[grid](first, *args, **options)
+        kernel[grid](first, *args, enable_fp_fusion=True, **options)

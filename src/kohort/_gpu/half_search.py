@@ -71,7 +71,10 @@ def _least_in_lanes(
         scores = _tagged(scores, (ids // _LANES)[None, :], GROUPS).to(tl.float32, bitcast=True)
         scores = tl.reshape(scores, (ROWS, CENTRES // _LANES, _LANES))
         least = tl.min(scores, 1)
-        second = tl.min(tl.where(scores == least[:, None, :], NEVER, scores), 1)
+        if CENTRES == 2 * _LANES:
+            second = tl.max(scores, 1)
+        else:
+            second = tl.min(tl.where(scores == least[:, None, :], NEVER, scores), 1)
         hidden = tl.minimum(tl.minimum(hidden, second), tl.maximum(best, least))
         best = tl.minimum(best, least)
     return best, hidden
@@ -189,8 +192,10 @@ class HalfSearch:
         self.bounds = Bounds(X, k, rounded.scale)
         self.doubtful = X.new_empty((len(X), 4), dtype=torch.int32)  # row, label, rival, lanes
         width = rounded.halves.shape[1]
-        span = power_of_two(k, _LANES.value, 128)
-        columns = power_of_two(width, 16) if width <= 128 else 64
+        # Three stages of either shape fit the 99 KB of shared memory that the smallest cards have.
+        is_narrow = width <= 128
+        span = power_of_two(k, _LANES.value, 64 if is_narrow else 128)
+        columns = power_of_two(width, 16) if is_narrow else 64
         count = blocks(k, span) * span
         self.centres = RoundedCentres.padding(count, blocks(width, columns) * columns, X.device)
         self.groups = power_of_two(count // _LANES.value)
@@ -201,7 +206,7 @@ class HalfSearch:
             "COLUMNS": columns,
             "GROUPS": self.groups,
             "num_warps": 8 if span == 128 else 4,
-            "num_stages": 3 if width > 128 else 2,  # within the 99 KB that every card shares
+            "num_stages": 3,
         }
 
     def assign(self, centres: Tensor) -> Tensor:

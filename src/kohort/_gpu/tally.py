@@ -2,8 +2,8 @@
 
 The sums are 64-bit integers, so their order does not matter and a row that leaves takes out exactly
 what it put in. Each cluster has its own *anchor*, from which its rows are measured, and its own
-*caps*: the greatest weight and the greatest cost of one row that its fixed point can hold. A cluster
-is summed afresh when a row passes a cap, or when its sums have become small beside the caps.
+*caps*: the greatest weight and the greatest cost of one row that its fixed point can hold. A
+cluster is summed afresh when a row passes a cap, or when its sums have become small beside them.
 """
 
 import numpy as np

@@ -38,4 +38,8 @@ def checked_card(device: Any, X: MatrixLike, metric: Metric) -> str | None:
             "Computing on a GPU needs PyTorch and Triton: install kohort with its gpu extra, or "
             "use device='cpu'."
         )
-    return home if home and name in ("auto", "cuda") else name
+    from kohort._gpu.card import find_card
+
+    name = home if home and name in ("auto", "cuda") else name
+    find_card(name)  # fail before any rows are read
+    return name
