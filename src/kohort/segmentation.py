@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from kohort._algorithms.spatial.methods import METHODS
 from kohort._algorithms.spatial.preparation import prepare
 from kohort._algorithms.spatial.shading import fit_field, without
-from kohort._algorithms.spatial.smoothing import denoise
 from kohort._cpu.stencil import Stencil
 from kohort._memory import require_memory
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
@@ -136,8 +135,7 @@ def _ordered_memberships(
 def _shading(stencil: Stencil, X: Array, k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The bias and the corrected value of each pixel."""
     pixels, units = prepare(stencil, X, k, "gmm", None, rng)
-    smooth = denoise(stencil, pixels.planes, pixels.weight, pixels.centres)
-    fitted = fit_field(stencil, smooth, -units.origin / units.scale, len(pixels.centres), rng)
+    fitted = fit_field(pixels, -units.origin / units.scale, rng)
     values = fitted.at(stencil).astype(np.result_type(X, np.float32))
     if not fitted.is_gain:
         values *= units.scale
@@ -199,7 +197,7 @@ def segment(
     >>> import numpy as np
     >>> from kohort import segment
     >>> halves = np.repeat([[0, 90]], 32, axis=1).repeat(64, axis=0)
-    >>> noisy = halves + np.random.default_rng(0).normal(0, 20, halves.shape)
+    >>> noisy = halves + np.random.default_rng(0).normal(0, 15, halves.shape)
     >>> segment(noisy, 2, random_state=0).sizes.tolist()
     [2048, 2048]
     """

@@ -6,9 +6,12 @@ from kohort._cpu.stencil import Stencil
 from kohort._types import Floats, Integers
 
 _WINDOWS = 4096
-_NORMAL_MEDIAN = 0.6745  # of the absolute value
-_MANY_IMPULSES = 0.005
 _CHUNK = 1 << 16
+_NORMAL_MEDIAN = 0.6745  # of the absolute value
+# Shares of the windows:
+_FILL = 0.02
+_NOISY_PART = 0.05
+_MANY_IMPULSES = 0.005
 
 
 def some_positions(stencil: Stencil, count: int, rng: np.random.Generator) -> Integers:
@@ -33,9 +36,12 @@ def _deviation(windows: Floats) -> float:
     """The median response to a filter that is blind to ramps and edges (Immerkær 1996)."""
     taps = np.array([1.0, -2, 1])
     taps = taps if windows.shape[1] == 3 else np.outer(taps, taps).ravel()
-    # Noise makes nearly all values differ. Flat fills, and the edges between them, say nothing.
-    varied = np.count_nonzero(np.diff(np.sort(windows)), axis=1) >= len(taps) // 2 + 1
-    if varied.sum() <= len(windows) / 20:
+    # Noise makes nearly all values differ. Flat fills, their edges and lines on them say nothing.
+    changes = np.count_nonzero(np.diff(np.sort(windows)), axis=1)
+    levels, counts = np.unique(windows[changes == 0, 0], return_counts=True)
+    on_a_fill = np.isin(windows, levels[counts > _FILL * len(windows)]).any(axis=1)
+    varied = (changes > len(taps) // 2) & ~on_a_fill
+    if varied.sum() <= _NOISY_PART * len(windows):
         return 0.0
     responses = np.einsum("ij,j->i", windows[varied], taps / np.linalg.norm(taps))
     return float(np.median(abs(responses))) / _NORMAL_MEDIAN
@@ -63,7 +69,8 @@ def remove_impulses(stencil: Stencil, planes: Floats, windows: Integers) -> None
         values = plane[windows]
         gaps = np.sort(abs(values - values[:, values.shape[1] // 2, None]))[:, 1:]
         leap = max(np.ptp(values) / 8, 6 * float(np.median(gaps[:, len(gaps.T) // 4])))
-        # Thin strokes make lone pixels too, but not amid neighbours that agree.
-        is_spike = gaps[:, 0] > np.maximum(leap, 0.7 * gaps[:, -1])
-        if is_spike.sum() > max(_MANY_IMPULSES * len(values), 8):
+        # Thin strokes make lone pixels too, but in chains, and amid neighbours that disagree.
+        spikes = np.count_nonzero(gaps[:, 0] > np.maximum(leap, 0.7 * gaps[:, -1]))
+        chained = np.count_nonzero((gaps <= leap).sum(axis=1) == 2)
+        if spikes > max(_MANY_IMPULSES * len(values), chained, 8):
             _replace_lone(stencil, plane, leap)

@@ -14,8 +14,9 @@ from numpy.polynomial.legendre import legvander
 
 from kohort._algorithms.covariances import Floor
 from kohort._algorithms.mixture import Mixture, expectation_maximisation
-from kohort._algorithms.spatial.methods import matrix_rows, mixture_around, rough_centres
+from kohort._algorithms.spatial.methods import Pixels, matrix_rows, mixture_around, rough_centres
 from kohort._algorithms.spatial.noise import flat_windows, some_positions
+from kohort._algorithms.spatial.smoothing import denoise
 from kohort._cpu.stencil import Stencil
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, Integers
@@ -29,6 +30,7 @@ _PAIRS = 4000
 _LAGS_ACROSS = 24
 _INTERIOR = 0.4
 _FEWEST = 100
+_PIXELS_PER_TERM = 10
 _REWEIGHTINGS = 12
 _TRIAL = 4
 _ITERATIONS = 8
@@ -87,15 +89,19 @@ def _solve(basis: Floats, weights: Floats, pulls: Floats) -> Floats:
     return (np.linalg.pinv(normal, 1e-10, hermitian=True) @ (pulls.T @ basis)[..., None])[..., 0].T
 
 
-def _interior(stencil: Stencil, planes: Floats, positions: Integers) -> Integers:
+def _interior(pixels: Pixels, positions: Integers) -> Integers:
     """Those of some pixels that lie well inside a segment, where none is a mix of two."""
-    windows = flat_windows(stencil, positions)
+    planes, windows = pixels.planes, flat_windows(pixels.stencil, positions)
     roughness = sum((np.ptp(plane[windows], axis=1) for plane in planes), np.zeros(len(windows)))
     varied = roughness > 0  # a flat fill, or saturation, shows no shading
     if varied.sum() < _FEWEST:
         return positions
-    smooth = roughness <= np.quantile(roughness[varied], _INTERIOR)
-    return windows[smooth & varied, windows.shape[1] // 2]
+    middles, roughness = windows[varied, windows.shape[1] // 2], roughness[varied]
+    labels = matrix_rows(planes[:, middles].T, 1).shard.nearest(pixels.centres, "euclidean")
+    limits = np.zeros(len(pixels.centres))
+    for label in np.unique(labels):  # or the darkest segment, being the smoothest, is all there is
+        limits[label] = np.quantile(roughness[labels == label], _INTERIOR)
+    return middles[roughness <= limits[labels]]
 
 
 def _nearby_pairs(stencil: Stencil, positions: Integers) -> Integers:
@@ -111,11 +117,10 @@ def _nearby_pairs(stencil: Stencil, positions: Integers) -> Integers:
 class _Evidence:
     """A sample of interior pixels, and one of pairs of nearby pixels."""
 
-    def __init__(
-        self, stencil: Stencil, planes: Floats, zero: Floats, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, pixels: Pixels, zero: Floats, rng: np.random.Generator) -> None:
+        stencil, planes = pixels.stencil, pixels.planes
         self.terms = _terms(stencil.mask.ndim)
-        inner = _interior(stencil, planes, some_positions(stencil, _SAMPLE, rng))
+        inner = _interior(pixels, some_positions(stencil, _SAMPLE, rng))
         self.X, self.basis = planes[:, inner].T - zero, _basis(stencil, inner, self.terms)
         self.basis -= self.basis.mean(axis=0)
         self.origin, self.spread = self.X.mean(axis=0), self.X.std(axis=0)
@@ -174,6 +179,8 @@ class _Evidence:
         state, (n, bands), k = flat, self.X.shape, len(flat.mixture.means)
         for degree, price in enumerate(_PRICES, 1):
             count = np.count_nonzero(self.terms.sum(axis=1) <= degree)
+            if n < _PIXELS_PER_TERM * count:
+                return
             padded = np.pad(state.coefficients, [(0, count - len(state.coefficients)), (0, 0)])
             starts = state._replace(coefficients=padded), self.start(count, k, rng, is_gain=is_gain)
             trials = (self.refined(start, _TRIAL, is_gain=is_gain) for start in starts)
@@ -184,11 +191,10 @@ class _Evidence:
             yield Field(self.terms[:count], state.coefficients, is_gain, gained - price)
 
 
-def fit_field(
-    stencil: Stencil, planes: Floats, zero: Floats, k: int, rng: np.random.Generator
-) -> Field:
+def fit_field(pixels: Pixels, zero: Floats, rng: np.random.Generator) -> Field:
     """The best field of any degree and kind, or one without terms. `zero` is where black lies."""
-    evidence = _Evidence(stencil, planes, zero, rng)
+    smooth = denoise(pixels.stencil, pixels.planes, pixels.weight, pixels.centres)
+    evidence, k = _Evidence(pixels._replace(planes=smooth), zero, rng), len(pixels.centres)
     flat = evidence.refined(
         evidence.start(0, k, rng, is_gain=False), 2 * _ITERATIONS, is_gain=False
     )

@@ -11,7 +11,7 @@ from kohort._types import Floats, Integers
 _WEIGHT_PER_VARIANCE = 12  # for noise measured in gaps between the closest centres
 _NEGLIGIBLE = 0.08  # this much noise is six deviations short of changing a label
 _MOST_WEIGHT = 20
-_WEIGHT_PER_PASS = {1: 3, 2: 3, 3: 6}  # by the number of axes
+_WEIGHT_PER_PASS = {1: 4, 2: 4, 3: 6}  # by the number of axes
 _REACH = 1.3  # in deviations of the noise: a greater step in the guide is an edge
 
 
