@@ -142,4 +142,4 @@ def batches(rows: Rows, size: int, rng: np.random.Generator) -> Iterator[Rows]:
         else:
             fetched = rows.pick((shares * len(rows)).astype(np.intp))
         for first in range(0, len(shares), size):
-            yield rows.like(fetched[first : first + size], None)
+            yield rows.like(fetched[first : first + size], None).fleeting()

@@ -189,9 +189,11 @@ def _assign(
 class LaneSearch:
     """With `repeated`, keeps the rows on the grid between calls: 2 bytes a value."""
 
-    def __init__(self, X: Floats, threads: int, k: int, *, repeated: bool) -> None:
+    def __init__(
+        self, X: Floats, threads: int, k: int, *, repeated: bool, grid: Grid | None = None
+    ) -> None:
         (n, d), self.X, self.threads = X.shape, X, threads
-        self.grid = fit_grid(X)
+        self.grid = grid or fit_grid(X)
         slots = -(-n // _WIDTH) if repeated else threads
         panels = aligned_zeros((slots, -(-d // 2), _WIDTH), np.int32)
         self.packed = _Packed(panels, aligned_zeros((slots, _WIDTH), np.int32), repeated)

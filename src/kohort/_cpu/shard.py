@@ -6,6 +6,7 @@ import numpy as np
 
 from kohort._cpu.exact import PlainSearch, label_type, own_costs
 from kohort._cpu.fuzzy import FuzzyPass
+from kohort._cpu.grid import fit_grid
 from kohort._cpu.lane_search import LaneSearch
 from kohort._cpu.mixture import MixturePass
 from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
@@ -26,6 +27,8 @@ from kohort._types import Array, Floats, Integers
 
 _PLAIN_PAIRS = 4_000
 _PLAIN_PAIRS_ONCE = 60_000
+_BATCH_ROWS = 4096
+_BATCH_GRID_ROWS = 32
 _LANE_COLUMNS = 24
 _LANE_CENTRES = 18
 _LANE_VALUES = 8_192
@@ -39,6 +42,8 @@ class DenseShard:
     ) -> None:
         self.X, self.weights, self.magnitude = X, weights, magnitude
         self.threads, self.offset = threads, offset
+        self.is_fleeting = False
+        """Set if the rows will see a pass or two, too few to repay a costly memo."""
         self.forget()
 
     def forget(self) -> None:
@@ -122,6 +127,13 @@ class DenseShard:
         if len(self) * k < _PLAIN_PAIRS:
             if not isinstance(search, PlainSearch):
                 search = PlainSearch(self.X, self.threads, k)
+        elif self.is_fleeting:
+            if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
+                is_batch = len(self) <= _BATCH_ROWS
+                grid = fit_grid(
+                    self.X[:: len(self) // _BATCH_GRID_ROWS | 1] if is_batch else self.X
+                )
+                search = LaneSearch(self.X, self.threads, k, repeated=is_batch, grid=grid)
         elif d <= _LANE_COLUMNS or k <= _LANE_CENTRES or k * d <= _LANE_VALUES:
             if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
                 search = self._search = None  # free the old one first

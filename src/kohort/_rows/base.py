@@ -4,7 +4,7 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -54,6 +54,10 @@ class Rows(ABC):
     def is_weighted(self) -> bool:
         """Whether weights were given."""
         return self.weights is not None
+
+    def fleeting(self) -> Self:
+        """These rows, told that they will see only a pass or two."""
+        return self
 
     def reduce(self, compute: Callable[[Shard], Result]) -> Result:
         """The sum of each shard's summary."""

@@ -26,8 +26,8 @@ Check = Callable[[Block], MemoryRows]
 
 
 def checked_shard(block: Block, check: Check) -> Shard:
-    """The shard that computes passes over a block."""
-    shard = check(block).shard
+    """The shard that computes one pass over a block."""
+    shard = check(block).fleeting().shard
     shard.offset = block.offset
     return shard
 

@@ -29,17 +29,22 @@ def block_rows(d: int, dtype: np.dtype[Any]) -> int:
     return int(np.clip(BLOCK_BYTES // (max(d, 1) * max(dtype.itemsize, 4)), 1, _MOST_ROWS))
 
 
-def read_mapped(X: Array, size: int) -> Iterator[Array]:
-    """The blocks of a memory-mapped array. Each one's pages are handed back after its turn."""
+def release(X: Array) -> None:
+    """Hand a memory map's pages back to the system. They return when they are next read."""
     owner: Any = X
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
     # Dropping the pages of a copy-on-write map would undo its owner's changes.
-    can_release = isinstance(owner.base, mmap.mmap) and getattr(owner, "mode", "c") != "c"
+    is_shared = isinstance(owner.base, mmap.mmap) and getattr(owner, "mode", "c") != "c"
+    if is_shared and hasattr(mmap, "MADV_DONTNEED"):
+        owner.base.madvise(mmap.MADV_DONTNEED)
+
+
+def read_mapped(X: Array, size: int) -> Iterator[Array]:
+    """The blocks of an array, only one of them resident if it is memory-mapped."""
     for first in range(0, len(X), size):
         yield np.asarray(X[first : first + size])
-        if can_release and hasattr(mmap, "MADV_DONTNEED"):
-            owner.base.madvise(mmap.MADV_DONTNEED)
+        release(X)
 
 
 class DiskRows(BlockRows):

@@ -1,7 +1,7 @@
 """Rows in this process's memory: one shard."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class MemoryRows(Rows):
 
     def like(self, X: Matrix, weights: Floats | None) -> "MemoryRows":
         return MemoryRows(X, weights, self.dtype, self.magnitude, self.threads)
+
+    def fleeting(self) -> Self:
+        if isinstance(self.shard, DenseShard):
+            self.shard.is_fleeting = True
+        return self
 
     def pick(self, indices: Integers) -> Matrix:
         return self.shard.take(indices)

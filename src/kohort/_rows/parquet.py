@@ -49,29 +49,32 @@ def _opened(file: Path) -> Iterator[parquet.ParquetFile]:
 class ParquetTable:
     """A file, a folder, a pattern with ``*``, or a list of those. Columns are matched by name."""
 
-    def __init__(self, source: Paths) -> None:
-        self.files, self.length = _files(source), 0
+    def __init__(self, source: Paths, *, keep_index: bool = False) -> None:
+        self.files, self.length, self.unpacked_bytes = _files(source), 0, 0
         headers: list[pl.DataFrame] = []
         for file in self.files:
             with _opened(file) as reader:
-                schema, self.length = reader.schema_arrow, self.length + reader.metadata.num_rows
+                schema, about = reader.schema_arrow, reader.metadata
+            self.length += about.num_rows
+            self.unpacked_bytes += sum(
+                about.row_group(at).total_byte_size for at in range(about.num_row_groups)
+            )
             index = (schema.pandas_metadata or {}).get("index_columns", [])
-            names = [name for name in schema.names if name not in index]
+            names = [name for name in schema.names if keep_index or name not in index]
             if headers and (odd := set(names) ^ set(headers[0].columns)):
                 raise ValueError(f"Only one of {file} and {self.files[0]} has column {min(odd)!r}.")
             headers.append(pl.DataFrame(schema.empty_table().select(names)))
         self.header = pl.concat(headers, how="diagonal_relaxed")
-        """The columns, without rows. An index that pandas stored is not among them."""
+        """The columns, without rows. A pandas index is among them only if asked for."""
 
-    def frames(self, size: int, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+    def frames(self, size: int) -> Iterator[pl.DataFrame]:
         """The rows in order, at most `size` at a time."""
-        schema = pl.Schema(
-            (name, self.header.schema[name]) for name in columns or self.header.columns
-        )
+        schema = self.header.schema
         for file in self.files:
             with _opened(file) as reader:
                 for batch in reader.iter_batches(size, columns=schema.names()):
-                    yield pl.DataFrame(batch.select(schema.names())).cast(schema)
+                    frame = pl.DataFrame(batch.select(schema.names()))
+                    yield frame if frame.schema == schema else frame.cast(schema)
 
     def number_type(self) -> np.dtype[np.generic]:
         """The type of `numbers`. Refuses a column that holds anything else."""

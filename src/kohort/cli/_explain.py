@@ -1,6 +1,7 @@
 """Telling what a table's groups are: on the terminal, in JSON and in a report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,17 +45,22 @@ def _as_json(group: Group) -> dict[str, Any]:
 
 def tell_groups(data: Prepared, labels: Integers) -> list[Group]:
     """Explain the groups, print that, and put `k`, `sizes` and `groups` in the JSON result."""
-    run, sizes = data.run, np.bincount(labels)
+    run, sizes = data.run, data.excerpt.sizes if data.excerpt else np.bincount(labels)
     with run.working("Explaining"):
         groups = describe(data.preparation, data.values, data.X, labels)
+    if excerpt := data.excerpt:
+        groups = [
+            replace(g, size=int(sizes[g.label]), typical=excerpt.positions[g.typical].tolist())
+            for g in groups
+        ]
     run.result |= {"k": len(sizes), "sizes": sizes.tolist(), "groups": list(map(_as_json, groups))}
     if len(groups) <= _WIDEST_PROFILE[0]:
         rows = profile_rows(groups, data.preparation, _WIDEST_PROFILE[1])
         header = ["Group", *(str(group.label) for group in groups), "All"]
-        counts = ["rows", *(f"{group.size:,}" for group in groups), f"{len(labels):,}"]
+        counts = ["rows", *(f"{group.size:,}" for group in groups), f"{sizes.sum():,}"]
         run.table(header, [counts, *rows.values()])
     for group in groups if len(groups) > 1 else ():
-        share = percent(group.size / len(labels))
+        share = percent(group.size / sizes.sum())
         run.say(f"Group {group.label}: {group.size:,} row{'s' * (group.size > 1)} ({share})")
         for trait in group.sets_apart:
             run.say(f"  {trait}")
@@ -79,5 +85,6 @@ def group_sections(
     profiles = sections.profile_section(groups, data.preparation)
     if len(groups) == 1:
         return [view, profiles]
-    cards = sections.cards_section(groups, labels, overlaps)
-    return [cards, profiles, view, sections.typical_section(groups, data.table.cells)]
+    cards = sections.cards_section(groups, labels, overlaps, data.run.result["rows"])
+    positions = data.excerpt and data.excerpt.positions
+    return [cards, profiles, view, sections.typical_section(groups, data.table.cells, positions)]

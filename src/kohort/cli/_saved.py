@@ -39,15 +39,19 @@ class SavedModel:
 
     def read(self, cells: pl.DataFrame, first_row: int = 1) -> pl.DataFrame:
         """The clean values of the columns that the model needs."""
+        return self.match(cells.columns).read(cells, first_row)
+
+    def match(self, present: list[str]) -> Preparation:
+        """The preparation. An estimator that was saved alone gets one for these columns."""
         if self.preparation is None:
-            names = list(getattr(self.estimator, "feature_names_in_", cells.columns))
+            names = list(getattr(self.estimator, "feature_names_in_", present))
             if len(names) != (needed := self.estimator.n_features_in_):
                 raise ValueError(
                     f"The model was saved without column names and needs exactly {needed} columns; "
                     f"the table has {len(names)}."
                 )
             self.preparation = Preparation.unchanged(names, self.decimal)
-        return self.preparation.read(cells, first_row)
+        return self.preparation
 
     def new_columns(self, values: pl.DataFrame) -> dict[str, Array]:
         """What the model says about each row."""
@@ -62,11 +66,14 @@ class SavedModel:
             return label_columns(self.estimator, X, self.estimator.predict(X)) | far
         return {f"axis_{at}": x for at, x in enumerate(self.estimator.transform(X).T, 1)} | far
 
-    def tell_differences(self, run: Session, values: pl.DataFrame) -> None:
-        """Count the gaps, and warn of columns that are not as they were."""
+    def tell_differences(
+        self, run: Session, values: pl.DataFrame, missing: dict[str, int] | None = None
+    ) -> None:
+        """Count the gaps, and warn of changed columns. A sample comes with its table's gaps."""
         assert self.preparation is not None
         used: list[Column] = self.preparation.decisions("distance")
-        gaps = [f"{cells.name} ({cells.null_count():,})" for cells in values if cells.has_nulls()]
+        missing = missing or values.null_count().row(0, named=True)
+        gaps = [f"{name} ({count:,})" for name, count in missing.items() if count]
         if gaps:
             run.note(f"Filled gaps as when the model was fitted: {listed(gaps)}.")
         shifts = {c.name: shift for c in used if (shift := shift_of(c, values[c.name]))}
@@ -76,21 +83,40 @@ class SavedModel:
             run.warn(f"Also changed: {listed(list(shifts)[_MOST_WARNINGS:])}.")
         run.result |= {"columns": self.preparation.columns_, "shifted": list(shifts)}
 
+    def counts(self, columns: dict[str, Array]) -> dict[Any, int]:
+        """The rows that each label got, if the model gives labels."""
+        name, labels = next(iter(columns.items()))
+        if name not in ("cluster", "predicted"):
+            return {}
+        found, counts = np.unique(labels, return_counts=True)
+        return dict(zip(found.tolist(), counts.tolist(), strict=True))
+
     def tell_result(self, run: Session, columns: dict[str, Array]) -> None:
         """Print the count of each label, and name the far rows."""
         name, labels = next(iter(columns.items()))
-        run.result["rows"] = len(labels)
-        if name in ("cluster", "predicted"):
-            found, counts = (part.tolist() for part in np.unique(labels, return_counts=True))
-            run.table([name, "rows"], zip(found, map("{:,}".format, counts), strict=True))
-            run.result["counts"] = dict(zip(map(str, found), counts, strict=True))
+        far = (np.flatnonzero(columns.get("far", ())) + 1).tolist()
+        self.tell_counts(run, name, len(labels), self.counts(columns), far, len(far))
+
+    def tell_counts(
+        self,
+        run: Session,
+        name: str,
+        n_rows: int,
+        counts: dict[Any, int],
+        far: list[int],
+        n_far: int,
+    ) -> None:
+        """`tell_result` from totals. `far` may list only the first of the `n_far` far rows."""
+        run.result["rows"] = n_rows
+        if counts:
+            run.table([name, "rows"], [(label, f"{count:,}") for label, count in counts.items()])
+            run.result["counts"] = {str(label): count for label, count in counts.items()}
         if name == "cluster":
-            k = 0 if self.reach is None else len(self.reach["radii"])
-            sizes = np.bincount(labels, minlength=k).tolist()
-            run.result |= {"k": len(sizes), "sizes": sizes}
-        if "far" in columns:
-            far = (np.flatnonzero(columns["far"]) + 1).tolist()
+            k = max(0 if self.reach is None else len(self.reach["radii"]), max(counts) + 1)
+            run.result |= {"k": k, "sizes": [counts.get(label, 0) for label in range(k)]}
+        if self.reach is not None:
             run.result["far_rows"] = far
-            if far:
-                share, rows = percent(len(far) / len(labels)), listed(list(map(str, far)), 10)
-                run.warn(f"Far from every group, so labelled in doubt ({share}): row {rows}.")
+        if far:
+            rows = ", ".join(map(str, far[:10])) + f" and {n_far - 10:,} more" * (n_far > 10)
+            share = percent(n_far / n_rows)
+            run.warn(f"Far from every group, so labelled in doubt ({share}): row {rows}.")

@@ -51,15 +51,20 @@ def reading_of(options: ReadingOptions) -> Reading:
     return Reading(delimiter, options.encoding, options.header, options.sheet)
 
 
-def read(run: Session, source: str, options: ReadingOptions, output: Path | None = None) -> Table:
-    """Read a table and say so. `output` is where its rows will be written, to be checked now."""
-    reading = reading_of(options)
+def claim_output(run: Session, output: Path | None) -> None:
+    """Check where the rows will be written, and keep standard output for them if it is there."""
     if output == STANDARD_OUTPUT:
         if run.as_json:
             raise ValueError("-o - and --json both write to standard output. Choose one.")
         run.prints_result = False
     if output:
         check_writable(output)
+
+
+def read(run: Session, source: str, options: ReadingOptions, output: Path | None = None) -> Table:
+    """Read a table and say so. `output` is where its rows will be written, to be checked now."""
+    reading = reading_of(options)
+    claim_output(run, output)
     with run.working("Reading"), naming(source):
         table = read_table(source, reading)
     if output:
@@ -75,9 +80,12 @@ def write(run: Session, table: Table, columns: Mapping[str, MatrixLike], path: P
     if path:
         with run.working("Writing"):
             names = write_table(table, columns, path)
-        run.note(
-            f"Wrote {'the rows' if path == STANDARD_OUTPUT else path}, adding {listed(names)}."
-        )
+        tell_written(run, path, names)
+
+
+def tell_written(run: Session, path: Path, names: Sequence[str]) -> None:
+    """Say where the rows went, and with which new columns."""
+    run.note(f"Wrote {'the rows' if path == STANDARD_OUTPUT else path}, adding {listed(names)}.")
 
 
 def _names(text: str | None, present: Sequence[str]) -> list[str] | None:
@@ -138,6 +146,14 @@ def tell_decisions(run: Session, preparation: Preparation) -> None:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """Where a sample's rows lie in their table, and the size of each group in the whole of it."""
+
+    positions: Integers
+    sizes: Integers
+
+
+@dataclass(frozen=True)
 class Prepared:
     """A table that is ready for an estimator."""
 
@@ -148,6 +164,8 @@ class Prepared:
     values: pl.DataFrame
     """The columns that are used or describe the groups, clean and in their own units."""
     X: Floats
+    excerpt: Excerpt | None = None
+    """Set if these rows are only a sample."""
 
     def column(self, name: str) -> pl.Series:
         """A column of the file as trimmed text, with nulls for gaps."""

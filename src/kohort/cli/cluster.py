@@ -17,10 +17,11 @@ from kohort.cli._options import (
     Seed,
     Table,
 )
-from kohort.cli._session import session
+from kohort.cli._scale import ScaleOptions, fit_all
+from kohort.cli._session import refuse_overwriting, session
 
 if TYPE_CHECKING:
-    from kohort._types import Integers
+    from kohort._types import Floats, Integers
     from kohort.cli._table import Prepared
     from kohort.explanation.groups import Group
     from kohort.selection import ChoiceOfK
@@ -35,24 +36,29 @@ def _count(text: str) -> int | None:
 
 
 def _fit(
-    data: "Prepared", method: str, k: int | None, seed: int, device: str
+    data: "Prepared", X: "Floats", client: Any, method: str, k: int | None, seed: int, device: str
 ) -> tuple[Any, "Integers", "ChoiceOfK | None"]:
-    """The fitted estimator, its labels, and how k was chosen if it had to be."""
+    """The fitted estimator, its labels, and how k was chosen if it had to be.
+
+    `X` has all the rows, and `data` may be a sample of them.
+    """
     import kohort
 
-    X, choice = data.X, None
+    choice = None
     if k is not None and k > len(X):
         raise ValueError(f"-k {k} asks for more groups than there are rows ({len(X)}).")
     if k is None:
         # ISODATA settles its own number of groups, from a start that k-means suggests.
         swept = clusterer("kmeans" if method == "isodata" else method, 1, seed, device)
         with data.run.working("Choosing the number of groups"):
-            choice = kohort.choose_k(X, swept, k=range(1, 21), random_state=seed)
+            choice = kohort.choose_k(data.X, swept, k=range(1, 21), random_state=seed)
     if choice and (method != "isodata" or choice.k == 1):
         fitted = choice.model
     else:
+        fitted = clusterer(method, k or choice.k, seed, device)  # type: ignore[union-attr]
+    if X is not data.X or client or not hasattr(fitted, "n_features_in_"):
         with data.run.working("Clustering"):
-            fitted = clusterer(method, k or choice.k, seed, device).fit(X)  # type: ignore[union-attr]
+            fit_all(fitted, X, client)
     return fitted, fitted.labels_ if hasattr(fitted, "labels_") else fitted.predict(X), choice
 
 
@@ -78,7 +84,7 @@ def _report(
     if choice:
         sections.insert(len(sections) - 1, choice_section(choice))
     answer = choice.verdict if choice else f"{result['k']} group{'s' * (result['k'] > 1)}."
-    compared = f"{len(labels):,} rows were compared on {len(result['columns']):,} of the columns"
+    compared = f"{result['rows']:,} rows were compared on {len(result['columns']):,} of the columns"
     data.report(path, "Groups in", f"{answer} {compared}, by {result['method']}.", sections)
 
 
@@ -90,6 +96,7 @@ def cluster(
     model: Model = None,
     report: Report = None,
     options: PreparationOptions = PreparationOptions(),
+    large: ScaleOptions = ScaleOptions(),
     seed: Seed = 0,
     device: Device = "auto",
     as_json: Json = False,
@@ -101,17 +108,28 @@ def cluster(
     """
     count = _count(k)
     with session(as_json=as_json, quiet=quiet) as run:
+        from kohort.cli._batches import Streamed
         from kohort.cli._explain import label_columns, tell_groups
+        from kohort.cli._large_cluster import LargeTable
         from kohort.cli._table import naming, prepare
 
-        data = prepare(run, source, options, output, model, report)
-        with naming(source):
-            fitted, labels, choice = _fit(data, method, count, seed, device)
+        whole = None
+        with large.client(run) as client:
+            if large.streams(source):
+                refuse_overwriting([source], output, model, report)
+                whole = LargeTable(Streamed(run, source, options, output), options)
+            data = whole.data if whole else prepare(run, source, options, output, model, report)
+            with naming(source):
+                X = whole.X if whole else data.X
+                fitted, labels, choice = _fit(data, X, client, method, count, seed, device)
         run.result["method"] = method
         if choice:
             run.result["verdict"] = choice.verdict
             run.say(choice.verdict + " To split the rows anyway, give -k." * (choice.k == 1))
-        if output:
+        if whole:
+            whole.write(output, fitted, labels)
+            data, labels = whole.explained(fitted, labels)
+        elif output:
             data.write(output, label_columns(fitted, data.X, labels))
         data.save(model, fitted, labels)
         groups = tell_groups(data, labels)

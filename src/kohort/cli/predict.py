@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from kohort.cli._options import Json, Output, Quiet, ReadingOptions, Table
+from kohort.cli._scale import ScaleOptions
 from kohort.cli._session import refuse_overwriting, session
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that --model wrote.")]
@@ -16,6 +17,7 @@ def predict(
     source: Table,
     output: Output = None,
     options: ReadingOptions = ReadingOptions(),
+    large: ScaleOptions = ScaleOptions(),
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -23,18 +25,22 @@ def predict(
 
     Example: kohort predict wine.kohort new.csv -o labelled.csv
     """
-    with session(as_json=as_json, quiet=quiet) as run:
+    with session(as_json=as_json, quiet=quiet) as run, large.client(run) as client:
+        from kohort.cli._batches import Streamed
+        from kohort.cli._large_predict import predict_in_batches, predict_whole
         from kohort.cli._saved import SavedModel
-        from kohort.cli._table import naming, read, write
+        from kohort.cli._table import read, write
 
         refuse_overwriting([model, source], output)
         saved = SavedModel(model, options.decimal)
-        table = read(run, source, options, output)
-        with run.working("Predicting"), naming(source):
-            values = saved.read(table.cells)
-            columns = saved.new_columns(values)
-        saved.tell_differences(run, values)
-        saved.tell_result(run, columns)
-        write(run, table, columns, output)
+        if large.streams(source):
+            predict_in_batches(saved, Streamed(run, source, options, output), output, client)
+        else:
+            table = read(run, source, options, output)
+            with run.working("Predicting"):
+                values, columns = predict_whole(saved, run, source, table.cells, client)
+            saved.tell_differences(run, values)
+            saved.tell_result(run, columns)
+            write(run, table, columns, output)
         if output is None:
             run.note("Add -o FILE to write the rows with their labels.")

@@ -10,9 +10,10 @@ import numpy as np
 from kohort._algorithms.driver import Stopping, drive
 from kohort._algorithms.kmeans import Search
 from kohort._algorithms.lloyd import hard_sums
-from kohort._algorithms.minibatch import Running, Schedule, best_start, epochs, step
+from kohort._algorithms.minibatch import Running, Schedule, best_start, epochs, polished, step
 from kohort._algorithms.sampling import sample
 from kohort._rows.base import Rows
+from kohort._rows.memory import MemoryRows
 from kohort._types import MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
 from kohort.estimators._parameters import (
@@ -23,6 +24,8 @@ from kohort.estimators._parameters import (
     whole_number,
 )
 from kohort.estimators._starts import checked_search
+
+_VALUES_TO_START = 1 << 20
 
 
 class MiniBatchKMeans(CentreClusterer):
@@ -43,15 +46,16 @@ class MiniBatchKMeans(CentreClusterer):
         variance. 0 turns this off.
     max_no_improvement : int or None, default=10
         Stop after this many batches without a new low in the smoothed cost, once 1,000 rows a
-        centre or three epochs have been seen. None turns this off.
+        centre or an epoch have been seen. None turns this off.
     init_size : int, optional
-        Choose the start from a sample of about this many rows. By default all rows have a say, so
-        that small, far groups are found.
+        Choose the start from a sample of about this many rows. The default holds a million values,
+        three batches or 12 rows a centre, whichever is most.
     n_init : int or "auto", default="auto"
         The number of starts; the cheapest one is trained. ``"auto"`` is 3 for ``"random"`` and a
         callable, and otherwise 1.
     refine : bool or "auto", default="auto"
-        As in `KMeans`: whether to improve each start by breathing k-means on a sample.
+        Whether to mend the start by a short run of breathing k-means (Fritzke 2020). ``"auto"``
+        does so when `init` is ``"k-means++"``.
     min_distance : float, optional
         The least distance between starting centres; ``init="spread"`` needs it.
     reassignment_ratio : float, default=0.01
@@ -139,6 +143,8 @@ class MiniBatchKMeans(CentreClusterer):
         self._rng = generator(self.random_state)
         rows = self._rows(X, sample_weight, reset=True)
         search, pool = self._search(rows)
+        if pool is not rows:
+            rows.fleeting()
         if search.refine:  # breathing has already moved the centres that could be spared
             schedule = replace(schedule, ratio=0)
         states = epochs(
@@ -148,7 +154,7 @@ class MiniBatchKMeans(CentreClusterer):
 
         self.cost_history_ = np.array(run.history)
         self.n_iter_, self.converged_ = len(run.history), run.converged
-        self._keep(run.state.running, rows, run.state.cost)
+        self._keep(polished(rows, run.state.running, self.batch_size), rows, run.state.cost)
         warn_if_few_distinct(len(np.unique(self.cluster_centers_, axis=0)), self.n_clusters)
         return self
 
@@ -157,7 +163,7 @@ class MiniBatchKMeans(CentreClusterer):
     ) -> Self:
         """Learn from `X` as one batch. The first batch needs at least `n_clusters` rows."""
         ratio, is_first = self._schedule().ratio, not self.__sklearn_is_fitted__()
-        rows = self._rows(X, sample_weight, reset=is_first)
+        rows = self._rows(X, sample_weight, reset=is_first).fleeting()
         if is_first:
             self._rng = generator(self.random_state)
             search, pool = self._search(rows)
@@ -181,14 +187,14 @@ class MiniBatchKMeans(CentreClusterer):
             real_number("tol", self.tol),
         )
 
-    def _search(self, rows: Rows) -> tuple[Search, Rows]:
+    def _search(self, rows: Rows) -> tuple[Search, MemoryRows]:
         """How to start, and from which rows."""
         k = cluster_count(self.n_clusters, len(rows))
+        size = max(3 * self.batch_size, 12 * k, _VALUES_TO_START // rows.shape[1])
         if self.init_size is not None:
-            rows = sample(
-                rows, max(whole_number("init_size", self.init_size), 3 * k + 64), self._rng
-            )
-        return checked_search(self, rows, k, "euclidean", self._rng, random_starts=3), rows
+            size = max(whole_number("init_size", self.init_size), 3 * k + 64)
+        pool = sample(rows, size, self._rng)
+        return checked_search(self, pool, k, "euclidean", self._rng, random_starts=3), pool
 
     def _keep(self, state: Running, rows: Rows, estimate: float) -> None:
         # Late batches move a centre by less than float32 can show, so float64 is kept as well.

@@ -39,12 +39,15 @@ def _card(group: Group, at: int, n_rows: int, overlap: float | None) -> Card:
 
 
 def cards_section(
-    groups: Sequence[Group], labels: Integers, overlaps: Mapping[int, float]
+    groups: Sequence[Group], labels: Integers, overlaps: Mapping[int, float], n_rows: int = 0
 ) -> Section:
-    """A card for each group, in the colour that the pictures give it."""
+    """A card for each group, in the colour that the pictures give it.
+
+    `n_rows` counts the whole table, if `labels` are a sample's.
+    """
     names = np.unique(labels).tolist()
     parts: list[Part] = [
-        _card(group, names.index(group.label), len(labels), overlaps.get(group.label))
+        _card(group, names.index(group.label), n_rows or len(labels), overlaps.get(group.label))
         for group in groups
     ]
     if len(groups) < len(names):
@@ -69,14 +72,20 @@ def profile_section(groups: Sequence[Group], preparation: "Preparation") -> Sect
     return Section("Profiles", [Grid(header, list(rows.values()), caption, shades)])
 
 
-def typical_section(groups: Sequence[Group], cells: pl.DataFrame) -> Section:
-    """The rows nearest each group's centre, as the file has them."""
+def typical_section(
+    groups: Sequence[Group], cells: pl.DataFrame, positions: Integers | None = None
+) -> Section:
+    """The rows nearest each group's centre, as the file has them. A sample has `positions`."""
+    places = np.arange(len(cells)) if positions is None else positions
     names = cells.columns[:_MOST_COLUMNS]
     rows = [
         [
             group.label,
             row + 1,
-            *("" if c is None else str(c)[:80] for c in cells.row(row)[: len(names)]),
+            *(
+                "" if c is None else str(c)[:80]
+                for c in cells.row(int(places.searchsorted(row)))[: len(names)]
+            ),
         ]
         for group in groups
         for row in group.typical

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from kohort._memory import require_memory
+from kohort._types import Array
 from kohort.io.tables.delimited import read_delimited
 from kohort.io.tables.layout import HEAD_ROWS, arranged, find_header
 from kohort.io.tables.table import Reading, Table
@@ -46,6 +47,11 @@ def _read_parquet(content: bytes, _: Reading) -> Table:
         cells = pl.read_parquet(content)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from error
+    return frame_table(cells)
+
+
+def frame_table(cells: pl.DataFrame) -> Table:
+    """A table of a frame whose columns may have any names."""
     header = {literal_name(name): name for name in cells.columns}
     return Table(as_frame(cells), header)
 
@@ -55,6 +61,11 @@ def _read_array(content: bytes, _: Reading) -> Table:
         array = np.load(io.BytesIO(content), allow_pickle=False)
     except ValueError as error:
         raise ValueError(f"The .npy file is damaged, or holds no plain numbers: {error}") from error
+    return array_table(array)
+
+
+def array_table(array: Array) -> Table:
+    """A table of an array's columns, or of its fields."""
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiubUV":
         raise ValueError(f"It holds {array.dtype} of shape {array.shape}, not rows and columns.")

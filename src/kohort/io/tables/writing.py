@@ -115,12 +115,16 @@ def _number_or_text(cell: object) -> object:
     )
 
 
+def output_delimiter(table: Table, path: Path) -> str:
+    """The delimiter that the file's name asks for, or that the table's spreadsheet expects."""
+    return "\t" if _format(path) == ".tsv" else ";" if table.delimiter == ";" else ","
+
+
 def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> list[str]:
     """Write every row with new `columns`, whole or not at all. Return the names that they got."""
     check_writable(path, table)
     rows, ending = table.extended(columns), _format(path)
     header = [table.header.get(name, name) for name in rows.columns]
-    delimiter = "\t" if ending == ".tsv" else ";" if table.delimiter == ";" else ","
     if ending in (".parquet", ".xlsx"):
         with replacing(path) as draft:
             if ending == ".parquet":
@@ -131,5 +135,5 @@ def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> 
     else:
         with text_file(path) as file:
             file.write(codecs.BOM_UTF8 * table.needs_bom)
-            write_text(file, rows, header, delimiter)
+            write_text(file, rows, header, output_delimiter(table, path))
     return rows.columns[table.cells.width :]
