@@ -61,16 +61,23 @@ def near_ties(d, k):
     return (a + b) / 2 + (a - b) * rng.choice([-1e-9, 1e-9], (40, 1)), centres
 
 
+def rivals(d, ids):
+    """Some centres that half precision cannot tell apart, and a row beside each."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(160, d))
+    centres[ids] = centres[0] + 1e-7 * rng.normal(size=(len(ids), d))
+    return np.r_[centres[ids] + 1e-9, centres[10:18]], centres
+
+
 def hard_searches():
     rng = np.random.default_rng(0)
     X, centres = rows_and_centres(24, 12, 6, "f8")
-    many = rng.normal(size=(300, 12))
-    in_one_lane = many.copy()
-    in_one_lane[[7, 39, 167, 295]] = X[0] + 1e-7 * rng.normal(size=(4, 12))
     yield "near ties", *near_ties(10, 300)
-    yield "near ties, many columns", *near_ties(140, 5)
+    yield "near ties, many columns", *near_ties(140, 140)
     yield "exact ties", rng.integers(2, size=(12, 9)) + 0.0, rng.integers(2, size=(8, 9)) + 0.0
-    yield "rivals in one lane", X[0] + 1e-7 * rng.normal(size=(8, 12)), in_one_lane
+    yield "rivals in one lane", *rivals(12, [7, 39])
+    yield "rivals in one lane, many columns", *rivals(140, [31, 95])
+    yield "rivals in several lanes and tiles", *rivals(12, [0, 5, 70, 133, 159])
     yield "far from the origin", X + 1.7e12, centres + 1.7e12
     yield "two scales", np.r_[X, X[:6] + 1e9], np.r_[centres[:3], centres[:3] + 1e9]
     yield "huge", X * 1e130, centres * 1e130
