@@ -79,7 +79,8 @@ def _fastersom(job):
     from fastersom import SOM
 
     X, start, side = job
-    som = SOM(side, side, BATCH_EPOCHS, side / 2, 0.95, init=start, device="cpu")
+    end = side / 2 * (0.95 / (side / 2)) ** (BATCH_EPOCHS / (BATCH_EPOCHS - 1))  # 0.95 is the last
+    som = SOM(side, side, BATCH_EPOCHS, side / 2, end, init=start, device="cpu")
     return som.fit(X).weights_
 
 

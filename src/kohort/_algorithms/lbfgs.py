@@ -52,7 +52,7 @@ def descend(
 ) -> Iterator[Descent]:
     """Yield the start, then ever cheaper points, until no step helps or the cost is at `floor`.
 
-    `evaluate` gives the cost and its gradient, and `scales` guess at the inverse Hessian's diagonal.
+    `evaluate` gives the cost and its gradient; `scales` guess at the inverse Hessian's diagonal.
     """
     secants, falls = deque[_Secant](maxlen=_MEMORY), deque([np.inf], _FALLS)
     cost, gradient = evaluate(point)

@@ -42,7 +42,7 @@ def representatives(
 
 
 def classical_scaling(stress: Stress, dims: int) -> Floats:
-    """Torgerson's (1952) map of the kept rows. Beyond a few hundred, Gower's formula adds the rest."""
+    """Torgerson's (1952) map of the kept rows. Of many, Gower's formula adds most."""
     points = stress.rows.take(stress.kept)
     chosen = np.linspace(0, len(points) - 1, min(len(points), _SCALING_ROWS)).round().astype(int)
     table = distances(stress.rows, points, points[chosen], stress.metric)

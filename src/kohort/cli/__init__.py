@@ -6,8 +6,11 @@ import typer
 
 from kohort.cli._groups import with_option_groups
 from kohort.cli.choose_k import choose_k
+from kohort.cli.classify import classify
 from kohort.cli.cluster import cluster
+from kohort.cli.map import map_table
 from kohort.cli.predict import predict
+from kohort.cli.project import project
 from kohort.cli.quantize import quantize
 from kohort.cli.segment import segment
 from kohort.cli.tree import tree
@@ -19,8 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (cluster, choose_k, predict, segment, quantize, tree):
+for command in (cluster, choose_k, predict, segment, quantize, tree, classify, project):
     app.command()(with_option_groups(command))
+app.command("map")(with_option_groups(map_table))
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from kohort._types import Array
 from kohort.cli._explain import label_columns
+from kohort.cli._prototypes import unit_columns
 from kohort.cli._session import Session
 from kohort.explanation.novelty import far_rows, shift_of
 from kohort.explanation.wording import percent
@@ -62,6 +63,8 @@ class SavedModel:
             X = pl.from_numpy(X, list(self.estimator.feature_names_in_), orient="row")
         if is_classifier(self.estimator):
             return {"predicted": self.estimator.predict(X)} | far
+        if hasattr(self.estimator, "u_matrix_"):
+            return unit_columns(self.estimator, self.estimator.predict(X)) | far
         if hasattr(self.estimator, "predict"):
             return label_columns(self.estimator, X, self.estimator.predict(X)) | far
         return {f"axis_{at}": x for at, x in enumerate(self.estimator.transform(X).T, 1)} | far

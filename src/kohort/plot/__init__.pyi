@@ -1,5 +1,11 @@
 from .images import overlay as overlay
+from .maps import class_map as class_map
+from .maps import component_planes as component_planes
+from .maps import hits as hits
+from .maps import lattice as lattice
+from .maps import u_matrix as u_matrix
 from .rows import groups as groups
 from .selection import choice_of_k as choice_of_k
 from .selection import silhouettes as silhouettes
+from .shepard_diagram import shepard as shepard
 from .trees import dendrogram as dendrogram
