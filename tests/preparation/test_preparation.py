@@ -173,3 +173,10 @@ def test_a_saved_preparation_transforms_any_batch_of_any_frame(tmp_path):
         loaded.transform(table.drop("a", "sum"))
     with pytest.raises(ValueError, match="'a' should hold numbers"):
         loaded.transform(table.with_columns(a=pl.lit("word")))
+
+
+def test_a_table_large_enough_for_threads_and_batches():
+    x, town = rng.normal(size=60_000).round(3), np.arange(60_000) % 3 == 0
+    cells = [str(value).replace(".", ",") for value in x]
+    X = Preparation(include=["town"]).fit_transform(pl.DataFrame({"x": cells, "town": town}))
+    np.testing.assert_allclose(X, np.c_[(x - x.mean()) / x.std(), ~town, town], atol=1e-12)

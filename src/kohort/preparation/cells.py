@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from kohort.preparation.frames import side_by_side
+
 GAPS = [
     *("", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "#n/a", "nan", "null"),
     *("\\n", "missing", "(blank)"),
@@ -125,7 +127,10 @@ def _spelling(cells: pl.Series, plain: pl.Series) -> _Spelling:
 
 def _read_text(cells: pl.Series, plain: pl.Series, spelling: _Spelling, decimal: str) -> Numbers:
     """Read again only the cells that the plain cast missed, or may have misread."""
-    values = _finite(plain) if decimal == "." else plain.clear(len(plain))
+    if decimal == ",":  # a cell with a point is spoiled here, and read with the rest below
+        swapped = cells.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+        plain = swapped.cast(pl.Float64, strict=False).rechunk()
+    values = _finite(plain)
     if values.null_count() == cells.null_count():
         return Numbers(values, _NO_ROWS, decimal)
     rows = (values.is_null() & cells.is_not_null()).arg_true()
@@ -155,20 +160,19 @@ def read_numbers(
     one that the other columns prove, else its `usual` one.
     """
     plain = table.select(pl.all().cast(pl.Float64, strict=False)).rechunk()
-    pairs = list(zip(table, plain, strict=True))
+    pairs = zip(table, plain, strict=True)
     spellings = {c.name: _spelling(c, values) for c, values in pairs if c.dtype == pl.String}
     shared = _agreed(s.mark for s in spellings.values())
     shared = shared or _agreed(s.likely_mark for s in spellings.values() if s.mark is None)
 
-    read = {}
-    for cells, values in pairs:
+    def read(cells: pl.Series, values: pl.Series) -> Numbers:
         if (spelling := spellings.get(cells.name)) is None:
-            read[cells.name] = Numbers(_finite(values), values.is_infinite().arg_true())
-            continue
+            return Numbers(_finite(values), values.is_infinite().arg_true())
         mark = decimal or spelling.mark or shared or (usual or {}).get(cells.name)
         numbers = _read_text(cells, values, spelling, mark or ".")
-        read[cells.name] = numbers if mark else replace(numbers, doubt=spelling.doubt)
-    return read
+        return numbers if mark else replace(numbers, doubt=spelling.doubt)
+
+    return dict(zip(table.columns, side_by_side(read, table, plain, rows=len(table)), strict=True))
 
 
 def level_key(spelling: str) -> str:
