@@ -51,7 +51,9 @@ def test_reference_values(case):
 def test_fasterpam_makes_the_textbook_swaps_across_strips():
     X = np.random.default_rng(0).normal(size=(600, 3))
     D, medoids, quiet = cdist(X, X), np.arange(7), 0
-    for row in itertools.takewhile(lambda _: quiet < 600, itertools.cycle(range(600))):
+    candidates = itertools.cycle(range(600))
+    while quiet < 600:
+        row = next(candidates)
         trials = [np.where(np.arange(7) == j, row, medoids) for j in range(7)]
         medoids, before = min([medoids, *trials], key=lambda m: D[m].min(axis=0).sum()), medoids
         quiet = quiet + 1 if medoids is before else 0
@@ -118,7 +120,7 @@ def test_a_sampled_search_finds_the_medoids_of_all_rows(method):
 
 
 def test_rows_on_disk(tmp_path):
-    X, groups = blobs(5000, 3, 4)
+    X, groups = blobs(5000, 6, 4)
     pl.DataFrame(X).write_parquet(tmp_path / "X.parquet")
     model = KMedoids(4, sample_size=500, random_state=0).fit(tmp_path / "X.parquet")
     assert_same_groups(model.labels_, groups)

@@ -86,8 +86,9 @@ class _Pieces:
     def touching(self) -> tuple[int, int] | None:
         """The pair that is least apart, unless all are further apart than chance would put them."""
         a, b = np.triu_indices(len(self.sizes), 1)
-        # The errors of two means set them apart even if their rows are alike.
-        gaps = np.sqrt(np.maximum(pdist(self.centres) ** 2 - self.errors[a] - self.errors[b], 0))
+        # Their errors set two means apart even if the rows are alike, and k-means adds to that.
+        chance = 2 * (self.errors[a] + self.errors[b])
+        gaps = np.sqrt(np.maximum(pdist(self.centres) ** 2 - chance, 0))
         needed = _APART + _LUCK / np.sqrt(np.minimum(self.sizes[a], self.sizes[b]))
         reach = needed * (self.spreads[a, b] + self.spreads[b, a])
         if not len(close := np.flatnonzero(gaps < reach)):
@@ -127,6 +128,12 @@ def _groups_apart(
     return centres if fewest <= len(centres) <= 2 * desired else None
 
 
+def _silhouette(pool: MemoryRows, centres: Floats) -> float:
+    """The simplified silhouette, which measures to centres."""
+    near, second = pool.shard.two_nearest(centres, "euclidean").costs.T
+    return 1 - float(np.average(np.sqrt(near / np.where(second, second, 1)), weights=pool.weights))
+
+
 def pilot(
     rows: Rows, desired: int, min_size: float, unit: float, rng: np.random.Generator
 ) -> Pilot:
@@ -138,8 +145,11 @@ def pilot(
     counts = weights * min(1 / unit, size / weights.sum())
     pool = pool.like(pool.X[kept], weights)
     groups = _groups_apart(pool, counts, desired, rng)
-    centres = kmeans(pool, min(desired, len(pool)), rng).centres if groups is None else groups
-    centres, sums, _ = assign_and_drop(rows, centres, min_size)
+    centres = kmeans(pool, min(desired, len(pool)), rng).centres
+    if groups is not None and len(groups) < len(centres):
+        # Fewer groups than were asked for may be chains of real ones that touch.
+        groups = groups if _silhouette(pool, groups) > _silhouette(pool, centres) else None
+    centres, sums, _ = assign_and_drop(rows, centres if groups is None else groups, min_size)
     widest = float(spreads(rows, centres, sums)[0].max())
     closest = float(pdist(sums.means).min()) if len(centres) > 1 else 0.0
     return Pilot(sums.means, _HEADROOM * widest, _CLEARANCE * closest, groups is not None)

@@ -63,7 +63,7 @@ def _start(
     init, may_narrow = search.init, False
     if search.chooses_gamma and isinstance(kernel, Formula):
         kernel = replace(kernel, gamma=default_gamma(rows, kernel.name))
-        may_narrow = kernel.name == "rbf" and rows.shape[1] > 1  # on a line, groups are intervals
+        may_narrow = kernel.name == "rbf"
     if isinstance(init, str):
         return search_start(rows, k, kernel, init, search.n_init, rng, may_narrow=may_narrow)
     return kernel, init if init.ndim == 1 else rows.shard.nearest(init, "euclidean")

@@ -50,9 +50,8 @@ def kernel_lloyd(
         kernel.add(prepared, moves, sums)
         sizes = np.bincount(members, weights, k)
         divisors = np.where(sizes > 0, sizes, 1)
-        norms = (
-            np.bincount(members, weights / divisors[members] * sums[members, each], k) / divisors
-        )
+        shares = weights / divisors[members]
+        norms = np.bincount(members, shares * sums[members, each], k) / divisors
         cost = float((weights * (diagonal - norms[members])).sum())
         floor = _ROUNDING * np.abs(sums[:, counted[0]] / divisors).max()
         norms[sizes == 0] = np.inf

@@ -19,32 +19,26 @@ from kohort._types import Integers
 
 INITS = ("auto", "spectral", "k-means++", "random")
 _SAMPLE, _SAMPLE_PER_CLUSTER = 1500, 20
-_MOST_SPECTRAL_GROUPS = 50
+_MOST_SHAPES = 50
 _TRIAL = Stopping(max_iter=30)
 _NARROWINGS = 2.0 ** np.arange(-1, 10)
 _STRAYS, _MOST_STRAYS = 0.001, 0.03
 
 
-def _strays(rows: MemoryRows, kernel: Formula, labels: Integers, k: int) -> float:
+def _strays(rows: MemoryRows, kernel: Kernel, labels: Integers, k: int) -> float:
     """The share of rows that would leave their cluster, were they not part of its mean."""
     weights, own = weights_of(rows), (labels, np.arange(len(rows)))
     sources = Expansion(rows.X, labels[:, None].astype(np.intp), weights[:, None])
-    sums, sizes = (
-        kernel_sums(kernel, rows.X, sources, k)[:, : len(rows)],
-        np.bincount(labels, weights),
-    )
-    totals = np.bincount(labels, weights * sums[own])
-    costs = (totals / sizes**2)[:, None] - 2 * sums / sizes[:, None]
-    rest = np.maximum(sizes[labels] - weights, 1e-9 * sizes[labels])
-    costs[own] = (totals[labels] - 2 * weights * sums[own]) / rest**2 - 2 * sums[own] / rest
+    sums, diagonal = kernel_sums(kernel, rows.X, sources, k), kernel.diagonal(rows.X)
+    sizes = np.maximum(np.bincount(labels, weights, k), 1e-100)[:, None]
+    norms = np.bincount(labels, weights * sums[own], k)[:, None] / sizes**2
+    costs = diagonal - 2 * sums[:, : len(rows)] / sizes + norms
+    costs[own] /= np.maximum(1 - weights / sizes[labels, 0], 1e-9) ** 2
     return float(weights[costs.argmin(axis=0) != labels].sum() / weights.sum())
 
 
-def _holding_together(
-    rows: MemoryRows, kernel: Formula, labels: Integers, k: int
-) -> Formula | None:
-    """A kernel one step narrower than the widest that keeps these clusters, if there is one."""
-    ladder = [replace(kernel, gamma=kernel.gamma * float(factor)) for factor in _NARROWINGS]
+def _holding(rows: MemoryRows, ladder: list[Kernel], labels: Integers, k: int) -> Kernel | None:
+    """Of ever narrower kernels, one step past the widest that keeps these clusters, if any does."""
     strays = []
     for rung in ladder:
         strays.append(_strays(rows, rung, labels, k))
@@ -55,6 +49,12 @@ def _holding_together(
     holds = np.r_[np.array(strays) <= min(strays) + _STRAYS, False]
     widest = int(holds.argmax())
     return ladder[widest + int(holds[widest + 1])]
+
+
+def _ladder(kernel: Kernel, *, may_narrow: bool) -> list[Kernel]:
+    if isinstance(kernel, Formula) and may_narrow:
+        return [replace(kernel, gamma=kernel.gamma * float(factor)) for factor in _NARROWINGS]
+    return [kernel]
 
 
 def _drawn(
@@ -80,19 +80,21 @@ def search_start(
 ) -> tuple[Kernel, Means]:
     """The kernel to go on with, and the cheapest means that several starts reach on a sample.
 
-    Groups that are plainly apart settle the matter instead, if the kernel may be fitted to them.
+    Groups that are plainly apart settle the matter instead, if the kernel can hold them.
     """
     metric, (kept, weights) = plain_metric(kernel), distinct(rows)
     rows, size = rows.like(rows.X[kept], weights), max(_SAMPLE, _SAMPLE_PER_CLUSTER * k)
     if len(rows) > size:
         rows = sample(rows, size, rng, plus_plus(rows, k, metric, rng)[0], metric, slack=1)
     starts, held = [], None
-    is_spectral = init == "spectral" or (init == "auto" and k <= _MOST_SPECTRAL_GROUPS)
+    is_line = metric == "euclidean" and rows.shape[1] == 1  # where groups have no shape
+    is_spectral = init == "spectral" or (init == "auto" and k <= _MOST_SHAPES and not is_line)
     if is_spectral and 1 < k < len(rows):
-        labels, are_clear = spectral_groups(rows, k, metric, rng)
+        labels, _, are_clear = spectral_groups(rows, k, metric, rng)
         starts.append(labels)
-        if may_narrow and isinstance(kernel, Formula) and (are_clear or init == "spectral"):
-            held = _holding_together(rows, kernel, labels, k)
+        is_local = not isinstance(kernel, Formula) or kernel.name == "rbf"
+        if is_local and (are_clear or init == "spectral"):
+            held = _holding(rows, _ladder(kernel, may_narrow=may_narrow), labels, k)
     if not starts or (held is None and init != "spectral"):
         starts.extend(_drawn(rows, k, kernel, init, n_init, rng))
     kernel = held or kernel

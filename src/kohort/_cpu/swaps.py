@@ -176,7 +176,7 @@ class Swaps:
         return prices[:-1].min(axis=0) + prices[-1]
 
     def swap_eagerly(self, strip: Strip, first: int) -> int:
-        """Make each candidate's best swap in turn, if it pays. They are the rows from `first` on."""
+        """Make each candidate's best swap in turn, if it pays. They start at row `first`."""
         prices = price(strip, self.ranking, len(self.medoids), self.threads)
         state = self.medoids, self._to_medoids, self.ranking, self._column
         return _swap_eagerly(strip, first, prices, *state)

@@ -20,12 +20,12 @@ def _refuse_negative(D: Floats, name: str, rounding: float) -> None:
         )
 
 
-def _non_negative(D: MatrixLike, name: str) -> tuple[Floats, float]:
+def _non_negative(D: MatrixLike, name: str, shape: tuple[int, ...] = ()) -> tuple[Floats, float]:
     """The values as C-ordered floats, and how much of a value may be rounding."""
     rows = memory_rows(D, name=name)
     values, rounding = np.asarray(rows.X), _ROUNDING * rows.magnitude
     if values.min() < 0:
-        _refuse_negative(values.reshape(np.shape(D)), name, rounding)
+        _refuse_negative(values.reshape(shape or values.shape), name, rounding)
         values = np.maximum(values, 0)
     return values, rounding
 
@@ -83,4 +83,4 @@ def condensed_distances(D: MatrixLike, name: str = "X") -> tuple[Floats, int]:
             f"{name} has shape {D.shape}, but condensed distances between n rows are a vector of "
             "n(n - 1)/2 values. For one column of observations, pass X.reshape(-1, 1)."
         )
-    return (distances_to(D[:, None], name).ravel() if D.size else np.empty(0)), n
+    return (_non_negative(D[:, None], name, D.shape)[0].ravel() if D.size else np.empty(0)), n
