@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from kohort import _memory, cut_tree, linkage
-from kohort._algorithms.trees import agglomerate, by_centres, by_matrix
+from kohort._algorithms.trees import agglomerate, by_centres, by_matrix, searches
 from tests.support import B, assert_the_split, blobs, reference_cases
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
@@ -51,7 +51,7 @@ def route(request, monkeypatch):
     if request.param == "matrix":
         return
     monkeypatch.setattr(by_centres, "_ROWS_OF_A_SMALL_MATRIX", 0)
-    monkeypatch.setattr(by_centres, "_ROWS_PER_CORNER", 0 if request.param == "k-d tree" else 1e9)
+    monkeypatch.setattr(searches, "_ROWS_PER_CORNER", 0 if request.param == "k-d tree" else 1e9)
     monkeypatch.setattr(agglomerate, "_FEW_ROWS", 0)
     monkeypatch.setattr(agglomerate, "_ROWS_WORTH_LISTING", 40 if request.param == "grid" else 1e9)
     monkeypatch.setattr(agglomerate, "_SPANNING_ROWS", 10)

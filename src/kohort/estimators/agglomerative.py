@@ -193,8 +193,8 @@ class AgglomerativeClustering(TreeClusterer):
         if isinstance(rows, MemoryRows) or is_small or not self._allows_micro_clusters(metric):
             return len(rows)
         warnings.warn(
-            f"The {len(rows):,} rows are not in memory, so the tree is built over {count:,} k-means "
-            "micro-clusters. Set n_micro_clusters, or load the rows for the exact tree.",
+            f"The {len(rows):,} rows are not in memory, so the tree is built over {count:,} "
+            "k-means micro-clusters. Set n_micro_clusters, or load the rows for the exact tree.",
             stacklevel=4,
         )
         return count
@@ -211,8 +211,8 @@ class AgglomerativeClustering(TreeClusterer):
         if self.n_connected_components_ > 1:
             warnings.warn(
                 "the number of connected components of the connectivity matrix is "
-                f"{self.n_connected_components_} > 1. Completing it with the shortest edge between "
-                "each two, to avoid stopping the tree early.",
+                f"{self.n_connected_components_} > 1. Completing it to avoid stopping the tree "
+                "early: each two are joined by their shortest edge.",
                 stacklevel=4,
             )
         return tree

@@ -80,7 +80,8 @@ def _branches(tree: Floats, layout: _Layout) -> tuple[Floats, Integers]:
     return np.stack([along, layout.heights[np.c_[nodes, parents, parents]]], axis=2), nodes
 
 
-def _shortened(name: str) -> str:
+def _tip_name(name: str, among_counts: bool) -> str:
+    name = f"row {name}" if among_counts and name.isdecimal() else name
     name = "".join(c if c.isprintable() else " " for c in name)
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
@@ -143,7 +144,9 @@ def dendrogram(
     )
     is_named = leaves is None or labels is not None
     texts = [
-        _shortened(names[tip]) if tip < n and is_named else f"({sizes[tip]:,.0f})"
+        _tip_name(names[tip], len(layout.tips) < n)
+        if tip < n and is_named
+        else f"({sizes[tip]:,.0f})"
         for tip in layout.tips
     ]
 

@@ -60,9 +60,8 @@ def _from_points(method: int, points: Floats, sizes: Floats, measure: Measure) -
     if method == SINGLE and n > _SPANNING_ROWS and not (is_euclidean or measure.takes_a_table):
         return _by_cost(prim_edges(points, measure))
     if not measure.is_compiled:
-        require_matrix(
-            3 * triangle_bytes(n) if measure.takes_a_table else 2 * triangle_bytes(n), method, n
-        )
+        copies = 3 if measure.takes_a_table else 2  # what the metric returns, then the triangle
+        require_matrix(copies * triangle_bytes(n), method, n)
         return _from_distances(method, measure.among(points), sizes, threads)
     points, metric, divisor = measure.on_the_tile(points)
     root = measure.metric == "euclidean"

@@ -7,6 +7,7 @@ import numpy as np
 
 from kohort._algorithms.trees.by_matrix import merge_by_matrix
 from kohort._algorithms.trees.reciprocal import UNASKED, reciprocal_round
+from kohort._algorithms.trees.searches import find_nearest, suits_a_kd_tree
 from kohort._cpu.trees.centre_steps import Clusters, merge_centres
 from kohort._cpu.trees.grid_search import GridSearch
 from kohort._cpu.trees.kd_order import kd_order
@@ -15,16 +16,11 @@ from kohort._cpu.trees.merges import WARD, Merges, joined, renamed
 from kohort._cpu.trees.neighbours import NOBODY, Neighbours, unknown_neighbours
 from kohort._cpu.trees.tournament import keys_of, tournament
 from kohort._cpu.trees.triangle import measured_triangle, weigh_for_ward
-from kohort._types import Floats, Integers
+from kohort._types import Floats
 
-_ROWS_PER_CORNER = 250
+_MOST_LEAVES = 0.025
 _ROWS_OF_A_SMALL_MATRIX = 400
 _QUERIES_PER_PAIR = 40  # beyond this, as around a hub, rounds repeat too much of their work
-
-
-def suits_a_kd_tree(m: int, d: int) -> bool:
-    """Whether boxes rule out enough to beat brute force on the grid, even in noise."""
-    return m > _ROWS_PER_CORNER * 2 ** min(d, 40)
 
 
 def suits_a_matrix(m: int, d: int) -> bool:
@@ -48,13 +44,13 @@ def _in_a_matrix(method: int, centres: Floats, sizes: Floats, threads: int) -> M
     return merge_by_matrix(method, triangle, sizes, threads)
 
 
-def _find_nearest(search: GridSearch | KdSearch, queries: Integers, found: Neighbours) -> None:
-    m = len(found.costs)
-    search.find(queries, np.arange(m), np.full(m, np.inf), found)
+def _in_a_kd_tree(
+    method: int, centres: Floats, sizes: Floats, threads: int, is_narrow: bool = False
+) -> Merges:
+    """Merge one pair at a time, and rebuild the tree whenever half of its points are gone.
 
-
-def _in_a_kd_tree(method: int, centres: Floats, sizes: Floats, threads: int) -> Merges:
-    """Merge one pair at a time, and rebuild the tree whenever half of its points are gone."""
+    Unless the data `is_narrow` enough for the tree, the grid finds the first neighbours.
+    """
     (n, d), parts = centres.shape, []
     names, tags, places = np.arange(n), np.arange(n), np.full(2 * n, NOBODY)
     found = unknown_neighbours(n)
@@ -63,12 +59,8 @@ def _in_a_kd_tree(method: int, centres: Floats, sizes: Floats, threads: int) -> 
         centres, sizes, names = centres[order], sizes[order], names[order]
         search = KdSearch(centres, _lightness(method, sizes), threads)
         if m == n:
-            first = (
-                search
-                if suits_a_kd_tree(n, d)
-                else GridSearch(centres, search.tree.lightness[:n], threads)
-            )
-            _find_nearest(first, tags, found)
+            grid = None if is_narrow else GridSearch(centres, _lightness(method, sizes), threads)
+            find_nearest(grid or search, tags, found)
         else:
             tags, found = tags[order], Neighbours(found.points[order], found.costs[order])
         search.tag(tags)
@@ -93,7 +85,7 @@ def _ward_in_rounds(centres: Floats, sizes: Floats, threads: int) -> Merges:
     names, found = np.arange(n), Neighbours(np.full(n, UNASKED), np.zeros(n))
     while not suits_a_matrix(*centres.shape):
         queries = np.flatnonzero(found.points == UNASKED)
-        _find_nearest(GridSearch(centres, _lightness(WARD, sizes), threads), queries, found)
+        find_nearest(GridSearch(centres, _lightness(WARD, sizes), threads), queries, found)
         merges, left, found = reciprocal_round(found)
         parts.append(renamed(merges, names))
         gone, kept, _ = merges
@@ -111,6 +103,7 @@ def merge_by_centres(method: int, centres: Floats, sizes: Floats, threads: int) 
     if suits_a_matrix(*centres.shape):
         return _in_a_matrix(method, centres, sizes, threads)
     centres = near_the_origin(centres)
-    if method == WARD and not suits_a_kd_tree(*centres.shape):
+    is_narrow = suits_a_kd_tree(centres, _MOST_LEAVES, threads)
+    if method == WARD and not is_narrow:
         return _ward_in_rounds(centres, sizes, threads)
-    return _in_a_kd_tree(method, centres, sizes, threads)
+    return _in_a_kd_tree(method, centres, sizes, threads, is_narrow)

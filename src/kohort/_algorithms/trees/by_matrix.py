@@ -19,7 +19,7 @@ def require_matrix(n_bytes: int, method: int, n: int) -> None:
         n_bytes,
         f"The distance matrix for {METHODS[method]} linkage of {n:,} rows",
         "Ward, single, centroid and median linkage of Euclidean rows need no matrix; or build the "
-        "tree over micro-clusters, with n_micro_clusters=5000.",
+        "tree over micro-clusters, with n_micro_clusters=5000 (--micro-clusters in kohort tree).",
     )
 
 

@@ -57,7 +57,7 @@ def by_kmeans(rows: Rows, rng: np.random.Generator) -> Halves:
     if not sums.counts.all():
         return first_from_the_rest(rows)
     is_second = rows.collect(lambda shard: shard.nearest(centres, "euclidean") == 1)
-    return Halves(is_second, _about_the_means(sums, centres), centres)
+    return Halves(np.asarray(is_second), _about_the_means(sums, centres), centres)
 
 
 def by_labels(label: Callable[[Floats, np.random.Generator], Array]) -> Halver:

@@ -20,4 +20,4 @@ def micro_clusters(
     search, stopping = Search(refine=False), Stopping(_PASSES, tol=1e-4)
     result = kmeans(rows, min(count, len(rows)), rng, objective, search, stopping)
     centres = result.centres[result.sums.counts > 0]
-    return centres, rows.collect(lambda shard: shard.nearest(centres, metric))
+    return centres, np.asarray(rows.collect(lambda shard: shard.nearest(centres, metric)))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kohort._algorithms.trees.by_centres import suits_a_kd_tree
 from kohort._algorithms.trees.measure import Measure
+from kohort._algorithms.trees.searches import suits_a_kd_tree
 from kohort._cpu.trees.grid_search import GridSearch
 from kohort._cpu.trees.kd_order import kd_order
 from kohort._cpu.trees.kd_search import KdSearch, leaf_size
@@ -11,6 +11,8 @@ from kohort._cpu.trees.merges import Merges, renamed, room_for, selected
 from kohort._cpu.trees.neighbours import NOBODY, NeighbourSearch, unknown_neighbours
 from kohort._cpu.trees.spanning import join_groups, open_questions
 from kohort._types import Floats
+
+_MOST_LEAVES = 0.055
 
 
 def _boruvka(search: NeighbourSearch, n: int) -> Merges:
@@ -29,7 +31,7 @@ def _boruvka(search: NeighbourSearch, n: int) -> Merges:
 def euclidean_edges(points: Floats, threads: int) -> Merges:
     """The spanning tree by Borůvka's algorithm. Costs are squared distances."""
     (n, d), halves = points.shape, np.full(len(points), 0.5)
-    if not suits_a_kd_tree(n, d):
+    if not suits_a_kd_tree(points, _MOST_LEAVES, threads):
         return _boruvka(GridSearch(points, halves, threads), n)
     order = kd_order(points, leaf_size(d), threads)
     return renamed(_boruvka(KdSearch(points.take(order, 0), halves, threads), n), order)

@@ -186,6 +186,16 @@ class KdSearch:
         """Give each point a tag."""
         _retag(self.tree, tags)
 
+    def leaves_within(self, points: Integers, squares: Floats) -> float:
+        """The share of the leaves that lie within these squared distances of some points."""
+        tree, shares = self.tree, []
+        boxes = tree.boxes[len(tree.boxes) // 2 :][: -(-len(tree.points) // tree.leaf_size)]
+        low, high = boxes[:, 1::2].copy(), boxes[:, 2::2].copy()
+        for x, square in zip(tree.points[points], squares, strict=True):
+            outside = x - np.clip(x, low, high)
+            shares.append(np.mean(np.einsum("ij,ij->i", outside, outside) <= square))
+        return float(np.mean(shares))
+
     def find(self, queries: Integers, groups: Integers, ceilings: Floats, out: Neighbours) -> None:
         self.tag(groups)
         (m, d), stacks = self.tree.points.shape, np.empty((self.threads, STACK, 2))

@@ -15,6 +15,7 @@ from kohort._cpu.trees.triangle import Triangle
 from kohort._types import Floats, Integers
 
 _AHEAD = 12
+_FITS_THE_CACHE = 300
 _DISTANCES_PER_CALL = 20_000_000
 
 
@@ -53,19 +54,25 @@ def _merge(
     """Merge a row with its nearest, which then leaves the ascending list `live`."""
     (values, starts), gone, between = triangle, found.nearest[kept], found.rows[kept]
     share, union = share_of(method, sizes[gone], sizes[kept]), sizes[gone] + sizes[kept]
-    for t in range(len(live) - 1):
-        live[t] = j = live[t + (live[t] >= gone)]
-        if j > gone:
-            ahead = peek(starts, peek(live, min(t + _AHEAD, len(live) - 1)))
+    row, other, t = values[starts[kept] :], values[starts[gone] :], np.uintp(0)
+    while live[t] < gone:
+        j = np.uintp(live[t])
+        row[j] = _lance_williams(method, other[j], row[j], between, share, union, sizes[j])
+        t += np.uintp(1)
+    for at in range(t, np.uintp(len(live) - 1)):
+        live[at] = third = live[at + np.uintp(1)]
+        if len(live) > _FITS_THE_CACHE:
+            ahead = peek(starts, peek(live, min(np.intp(at) + _AHEAD, len(live) - 1)))
             prefetch(values, ahead + gone)
             prefetch(values, ahead + kept)
-        from_gone = np.uintp(peek(starts, max(j, gone)) + min(j, gone))
-        from_kept = np.uintp(peek(starts, max(j, kept)) + min(j, kept))
+        j = np.uintp(third)
+        from_gone = np.uintp(starts[j] + gone)
+        from_kept = np.uintp(starts[j] + kept if third > kept else starts[kept] + third)
         to_gone, to_kept, values[from_gone] = values[from_gone], values[from_kept], np.inf
-        if j != kept:
+        if third != kept:
             merged = _lance_williams(method, to_gone, to_kept, between, share, union, sizes[j])
             values[from_kept] = merged
-            if j > kept and merged <= peek(found.rows, j):
+            if (third > kept) & (merged <= found.rows[j]):
                 found.rows[j], found.nearest[j] = merged, kept
     sizes[kept], found.rows[gone] = union, np.inf
 

@@ -52,6 +52,12 @@ def _distance(members: Members, a: int, b: int) -> float:
 
 
 @inlined
+def _shuffled(cluster: int) -> int:
+    """An order for ties. On a lattice, the clusters' own would leave one reciprocal pair a round."""
+    return NOBODY if cluster == NOBODY else cluster * 0x9E3779B1 & 0xFFFFFFFF
+
+
+@inlined
 def _candidates(
     members: Members, lists: NearLists, cluster: int, savings: Floats, met: Integers
 ) -> tuple[int, float, float]:
@@ -97,7 +103,7 @@ def _find(
                 if other == cluster or _SLACK * mean - savings[other] > least:
                     break
                 distance, savings[other] = _distance(members, cluster, other), 0
-                if is_better(distance, other, least, best):
+                if is_better(distance, _shuffled(other), least, _shuffled(best)):
                     least, best = distance, other
             for candidate in met[:count]:
                 savings[candidate] = 0
