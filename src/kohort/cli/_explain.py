@@ -86,5 +86,5 @@ def group_sections(
     if len(groups) == 1:
         return [view, profiles]
     cards = sections.cards_section(groups, labels, overlaps, data.run.result["rows"])
-    positions = data.excerpt and data.excerpt.positions
+    positions = data.excerpt.positions if data.excerpt else None
     return [cards, profiles, view, sections.typical_section(groups, data.table.cells, positions)]
