@@ -100,7 +100,8 @@ def test_a_pillow_palette_is_looked_up():
 @pytest.mark.parametrize("most", [1, 100, 10**6])
 def test_cells_keep_the_count_and_the_mean(most):
     pixels = np.random.default_rng(0).integers(256, size=(5000, 4), dtype=np.uint8)
-    means, counts = Octree(pixels).cells(most)
+    cells = Octree.of(pixels).merged(most)
+    means, counts = cells.means(), cells.counts
     assert min(most / 2, 4999) <= len(means) <= most
     assert counts.sum() == 5000
     np.testing.assert_allclose(counts @ means, pixels.sum(axis=0), rtol=1e-6)

@@ -181,7 +181,7 @@ def quantize(
     image = np.atleast_3d(given)
     pixels = image.reshape(-1, image.shape[2])
     alpha = alpha and image.dtype == np.uint8 and image.shape[2] in (2, 4)
-    alpha = alpha and pixels[:, -1].min() < 255 and len(Octree(pixels)) > k
+    alpha = alpha and pixels[:, -1].min() < 255 and len(Octree.of(pixels)) > k
     if alpha:
         palette = _alpha_palette(pixels, k, rng, threads)
     else:

@@ -182,8 +182,8 @@ def segment(
     random_state : int, RandomState or Generator, optional
         One seed gives one result, bit for bit, for any `n_jobs`.
     m : float or "auto", default="auto"
-        The exponent of the fuzzy methods. ``"auto"`` is 2, or lower where 2 would draw the centres
-        together.
+        The exponent of the fuzzy methods. ``"auto"`` is 2, or lower where that would draw the
+        centres together; for SKFCM it is at most 1.5.
     n_jobs : int, optional
         The number of threads; by default, every core that the process may use.
 
@@ -208,7 +208,7 @@ def segment(
     one_of("bias_field", bias_field, (True, False))
     values = _bands_last(image, channel_axis)
     inside, bands = _inside(image, values, mask, channel_axis), values.shape[-1]
-    if k > min(n := np.count_nonzero(inside), MOST_SEGMENTS):
+    if k > min(n := int(inside.sum()), MOST_SEGMENTS):
         raise ValueError(
             f"n_segments={k} must be at most {MOST_SEGMENTS}, and at most the {n} pixels that are "
             "in the mask and have values."

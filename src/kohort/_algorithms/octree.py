@@ -3,6 +3,9 @@
 With the channels' bits interleaved, one sort puts the pixels of every cell next to each other.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from kohort._types import Array, Floats, Integers
@@ -29,27 +32,41 @@ def _channel(keys: Integers, channel: int) -> Integers:
     return (bits | bits >> 12) & 0xFF
 
 
+@dataclass(frozen=True)
 class Octree:
-    """The distinct colours of some pixels, a uint8 array of up to four columns."""
+    """Cells of colour in the tree's order, each with its number of pixels and their sums."""
 
-    def __init__(self, pixels: Array) -> None:
+    keys: Integers
+    counts: Integers
+    sums: list[Integers]
+
+    @classmethod
+    def of(cls, pixels: Array) -> Self:
+        """A cell for each distinct row of a uint8 array of up to four columns."""
         keys = _keys(pixels)
         keys.sort()
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
-        self.channels, self.counts = pixels.shape[1], np.diff(starts, append=len(keys))
+        counts = np.diff(starts, append=len(keys)).astype(np.min_scalar_type(255 * len(keys)))
         keys = keys[starts]
-        del starts
-        self.colours = [_channel(keys, c).astype(np.uint8) for c in range(self.channels)]
-        # Neighbours in the order share a cell if they differ only in the bits that it ignores.
-        self.steps = keys[1:] ^ keys[:-1]
+        return cls(keys, counts, [_channel(keys, c) * counts for c in range(pixels.shape[1])])
 
     def __len__(self) -> int:
-        return len(self.counts)
+        return len(self.keys)
 
-    def cells(self, most: int) -> tuple[Floats, Floats]:
-        """The mean colour and the pixel count of the finest cells that number at most `most`."""
-        cut = int(np.partition(self.steps, -most)[-most]) if len(self) > most else 0
-        starts = np.flatnonzero(np.r_[True, self.steps >= 1 << cut.bit_length()])
-        counts = np.add.reduceat(self.counts, starts).astype(np.float64)
-        means = [np.add.reduceat(values * self.counts, starts) / counts for values in self.colours]
-        return np.stack(means, axis=1, dtype=np.float32), counts
+    def merged(self, most: int) -> Self:
+        """The finest cells that number at most `most`."""
+        if len(self) <= most:
+            return self
+        # Neighbours in the order share a cell if they differ only in the bits that it ignores.
+        steps = self.keys[1:] ^ self.keys[:-1]
+        ignored = int(np.partition(steps, -most)[-most]).bit_length()
+        lasts = np.flatnonzero(np.r_[steps >= 1 << ignored, True])
+        counts, *sums = (
+            np.diff(values.cumsum(dtype=values.dtype)[lasts], prepend=values.dtype.type(0))
+            for values in (self.counts, *self.sums)
+        )
+        return type(self)(self.keys[lasts], counts, sums)
+
+    def means(self) -> Floats:
+        """The mean colour in each cell."""
+        return np.stack([sums / self.counts for sums in self.sums], axis=1, dtype=np.float32)

@@ -26,7 +26,7 @@ def relax(rows: MemoryRows, centres: Floats, passes: int) -> tuple[Floats, float
 def _search(rows: MemoryRows, centres: Floats) -> Floats:
     """Breathe ever less deeply. Colours form no clear groups, so every round finds a little."""
     k, objective = len(centres), Objective()
-    rounds, deepest = min(4 + k // 3, 2 + 2560 // k), min(0.6 * k, 8 + 0.2 * k)
+    rounds, deepest = min(3 + k // 3, 2 + 2560 // k), min(0.6 * k, 8 + 0.2 * k)
     best, least = centres, np.inf
     for share in np.linspace(1, 0, rounds, endpoint=False):
         grown = breathe_in(rows, centres, objective, max(2, int(share * deepest)))
@@ -42,13 +42,14 @@ def _search(rows: MemoryRows, centres: Floats) -> Floats:
 def fit_palette(colours: Octree, k: int, rng: np.random.Generator, threads: int) -> Floats:
     """k colours, not yet rounded; or the colours themselves if there are no more than k."""
 
-    def cells(most: int) -> MemoryRows:
-        return MemoryRows(*colours.cells(most), np.dtype(float), 255, threads)
+    def rows(cells: Octree) -> MemoryRows:
+        return MemoryRows(cells.means(), cells.counts.astype(float), np.dtype(float), 255, threads)
 
-    fine = cells(max(20_000, min(2000 * k, 200_000), 8 * k))
+    fine = colours.merged(max(min(80 * k * k, 200_000), 16_000, 8 * k))
     if len(colours) <= k:
-        return fine.take(np.arange(len(fine)))
-    if colours.channels == 1 or k == 1:
-        return kmeans(fine, k, rng).centres
-    start = greedy_plus_plus(cells(max(2048, 8 * k)), k, "euclidean", rng)
-    return relax(fine, _search(cells(max(2048, 64 * k)), start), _FINE_PASSES)[0]
+        return fine.means()
+    if len(colours.sums) == 1 or k == 1:
+        return kmeans(rows(fine), k, rng).centres
+    middle = fine.merged(max(1536, 64 * k))
+    start = greedy_plus_plus(rows(middle.merged(max(1536, 8 * k))), k, "euclidean", rng)
+    return relax(rows(fine), _search(rows(middle), start), _FINE_PASSES)[0]

@@ -83,6 +83,8 @@ def quantize(
         run.say(
             f"{decimal(before)} before, {decimal(after)} as a palette PNG ({after / before:.0%})"
         )
+        if after > before:
+            run.note("The original is smaller, as a JPEG of a photo usually is.")
         if not output:
             run.note("Nothing was written. Add -o FILE.png to keep the result.")
         run.result = {

@@ -7,6 +7,7 @@ import numpy as np
 from kohort._algorithms.kmeans import kmeans
 from kohort._algorithms.octree import MOST_CHANNELS, Octree
 from kohort._algorithms.palette import fit_palette, relax
+from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, MatrixLike
 from kohort.estimators._input import memory_rows
 
@@ -34,6 +35,8 @@ def code_type(n_codes: int) -> np.dtype[Any]:
 
 
 def _as_type(centres: Floats, dtype: np.dtype[Any]) -> Array:
+    if centres.dtype == dtype:
+        return centres
     if dtype.kind in "iu":
         centres = centres.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     return (centres if dtype.kind == "f" else centres.round()).astype(dtype)
@@ -48,28 +51,33 @@ def _few_distinct(vectors: Array, k: int) -> Array | None:
     return distinct if len(distinct) <= k else None
 
 
+def _through_eight_bits(rows: MemoryRows, k: int, rng: np.random.Generator) -> Floats | None:
+    """The centres of colours of another type, unless 8 bits are too coarse to show their detail."""
+    low, high = float(rows.X.min()), float(rows.X.max())
+    step = (high - low) / 255
+    colours = Octree.of(((rows.X - low) / step + 0.5).astype(np.uint8))
+    if len(colours) <= _CELLS_PER_CODE * k:
+        return None
+    centres, cost = relax(rows, low + step * fit_palette(colours, k, rng, rows.threads), 2)
+    return centres if cost > len(rows) * 4 * step**2 else None
+
+
+def _centres(vectors: Array, k: int, rng: np.random.Generator, threads: int, name: str) -> Array:
+    n, d = vectors.shape
+    if d <= MOST_CHANNELS and vectors.dtype == np.uint8:
+        return fit_palette(Octree.of(vectors), k, rng, threads)
+    rows = memory_rows(vectors, n_jobs=threads, name=name)
+    centres = _few_distinct(vectors, k)
+    if centres is None and 1 < d <= MOST_CHANNELS and n > _MANY_VECTORS:
+        centres = _through_eight_bits(rows, k, rng)
+    return kmeans(rows, k, rng).centres if centres is None else centres
+
+
 def learn_codebook(
     vectors: Array, k: int, rng: np.random.Generator, threads: int, name: str
 ) -> Array:
     """At most k distinct codes, in the vectors' type. Few distinct vectors are kept exactly."""
-    is_colour = vectors.shape[1] <= MOST_CHANNELS
-    if is_colour and vectors.dtype == np.uint8:
-        centres = fit_palette(Octree(vectors), k, rng, threads)
-        return np.unique(_as_type(centres, vectors.dtype), axis=0)
-    rows, centres = memory_rows(vectors, n_jobs=threads, name=name), None
-    if (distinct := _few_distinct(vectors, k)) is not None:
-        return distinct
-    if is_colour and vectors.shape[1] > 1 and len(rows) > _MANY_VECTORS:
-        low, step = float(vectors.min()), (float(vectors.max()) - float(vectors.min())) / 255
-        colours = Octree(((rows.X - low) / step + 0.5).astype(np.uint8))
-        if len(colours) > _CELLS_PER_CODE * k:
-            start = low + step * fit_palette(colours, k, rng, threads)
-            centres, cost = relax(rows, start, 2)
-            if cost < len(rows) * 4 * step**2:  # 8 bits were too coarse to show the detail
-                centres = None
-    if centres is None:
-        centres = kmeans(rows, k, rng).centres
-    return np.unique(_as_type(centres, vectors.dtype), axis=0)
+    return np.unique(_as_type(_centres(vectors, k, rng, threads, name), vectors.dtype), axis=0)
 
 
 def encode(vectors: Array, codebook: Array, threads: int, name: str) -> tuple[Integers, float]:

@@ -26,8 +26,8 @@ def overlay_picture(raster: Raster, result: Segmentation) -> Picture:
 
 
 def _histogram(values: Array, result: Segmentation, ax: Axes) -> None:
-    chosen = np.flatnonzero(result.labels)
-    chosen = np.unravel_index(chosen[:: 1 + len(chosen) // _SAMPLE], result.labels.shape)
+    inside = np.flatnonzero(result.labels)
+    chosen = np.unravel_index(inside[:: 1 + len(inside) // _SAMPLE], result.labels.shape)
     brightness, labels = values[chosen].mean(axis=-1, dtype=float), result.labels[chosen]
     k = len(result.centers)
     bins: Array = np.histogram_bin_edges(brightness, 64)

@@ -28,6 +28,7 @@ _FUZZY_POOL = 50_000
 _MIXTURE_STOPPING = Stopping(max_iter=300, tol=2e-3)
 _STOPPING = Stopping(max_iter=300, tol=2e-4)
 _AS_GOOD = 1.01  # as k-means, by its own cost
+_MOST_PENALISED_EXPONENT = 1.5
 _KERNEL_WIDTH = 5 / 3  # in gaps between centres
 _LEAST_DEVIATION = 0.02  # in gaps between centres
 
@@ -170,7 +171,9 @@ def kernel_fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """Kernel fuzzy c-means that leans to the neighbours' memberships (SKFCM: Zhang & Chen 2004)."""
     stencil, planes, start, weight, _ = pixels
     sigma = _KERNEL_WIDTH * float(np.median(gaps(start))) if len(start) > 1 else 1.0
-    for m in [pixels.m] if pixels.m else EXPONENTS:
+    # At 2, noisy memberships are so even that the penalty hardly tells the centres apart.
+    exponents = [m for m in EXPONENTS if m <= _MOST_PENALISED_EXPONENT or not weight]
+    for m in [pixels.m] if pixels.m else exponents:
         sweeper = NeighbourlyPass(stencil, planes, len(start), weight)
         run = drive(_neighbourly_states(sweeper, start, Fuzziness(m, sigma)), _STOPPING)
         if _stay_apart(run.state.updated, start) or not run.converged:

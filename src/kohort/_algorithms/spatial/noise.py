@@ -70,7 +70,7 @@ def remove_impulses(stencil: Stencil, planes: Floats, windows: Integers) -> None
         gaps = np.sort(abs(values - values[:, values.shape[1] // 2, None]))[:, 1:]
         leap = max(np.ptp(values) / 8, 6 * float(np.median(gaps[:, len(gaps.T) // 4])))
         # Thin strokes make lone pixels too, but in chains, and amid neighbours that disagree.
-        spikes = np.count_nonzero(gaps[:, 0] > np.maximum(leap, 0.7 * gaps[:, -1]))
-        chained = np.count_nonzero((gaps <= leap).sum(axis=1) == 2)
+        spikes = int((gaps[:, 0] > np.maximum(leap, 0.7 * gaps[:, -1])).sum())
+        chained = int(((gaps <= leap).sum(axis=1) == 2).sum())
         if spikes > max(_MANY_IMPULSES * len(values), chained, 8):
             _replace_lone(stencil, plane, leap)

@@ -76,6 +76,6 @@ def prepare(
     if weight is None:
         weight = neighbours_weight(noise, centres)
         if method in _MOST_FUZZY_WEIGHT:  # these reach across edges, so fine detail limits them
-            sharpest = blending_weight(stencil, planes, windows, noise)
+            sharpest = blending_weight(stencil, planes, windows, noise) / 2  # labels need less
             weight = min(weight, sharpest, _MOST_FUZZY_WEIGHT[method])
     return Pixels(stencil, planes, centres, weight), units

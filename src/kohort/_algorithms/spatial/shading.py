@@ -178,7 +178,7 @@ class _Evidence:
         """A field of each degree, from the pairs or from the degree before."""
         state, (n, bands), k = flat, self.X.shape, len(flat.mixture.means)
         for degree, price in enumerate(_PRICES, 1):
-            count = np.count_nonzero(self.terms.sum(axis=1) <= degree)
+            count = int((self.terms.sum(axis=1) <= degree).sum())
             if n < _PIXELS_PER_TERM * count:
                 return
             padded = np.pad(state.coefficients, [(0, count - len(state.coefficients)), (0, 0)])
