@@ -214,7 +214,8 @@ def choose_k(
     n = len(everything)
     if not isinstance(k, Iterable):
         raise ValueError(f"k must list the values to try, such as range(1, 21); got {k!r}.")
-    rows = everything.like(everything.X[rng.choice(n, min(n, _SWEEP_ROWS), replace=False)], None)
+    size = min(n, _SWEEP_ROWS if _is_plain_kmeans(estimator) else _SILHOUETTE_ROWS)
+    rows = everything.like(everything.X[rng.choice(n, size, replace=False)], None)
     limit = max(min(n, _SILHOUETTE_ROWS) // 2, 1)
     ks = sorted({count for count in k if whole_number("k", count) <= limit})
     if not ks:

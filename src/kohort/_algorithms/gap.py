@@ -66,7 +66,7 @@ class References:
     def _gaps(self, draw: Callable[[], Floats]) -> Gaps:
         curves = np.array([self._log_costs(draw()) for _ in range(_REFERENCES)])
         dimensions = (self.lengths**2).sum() ** 2 / (self.lengths**4).sum()
-        sampling = 1.2 / np.sqrt(len(self.rows) * dimensions)
+        sampling = 1.2 / np.sqrt(len(self.rows)) / dimensions
         return Gaps(curves.mean(axis=0) - self.own, curves.std(axis=0, ddof=1), sampling)
 
     def _log_costs(self, points: Floats) -> Floats:
