@@ -71,8 +71,7 @@ def place(request, small_blocks, tmp_path_factory):
         return PLACES[request.param](X, tmp_path_factory.mktemp("rows"))
 
     if "workers" in request.param:
-        client = request.getfixturevalue("client")
-        with client.as_current(), pytest.importorskip("dask").config.set(scheduler=client):
+        with request.getfixturevalue("client").as_current():
             yield put
     else:
         yield put

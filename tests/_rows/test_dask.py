@@ -22,9 +22,7 @@ START = {"n_clusters": 6, "init": X[:6], "tol": 0}
 
 @pytest.fixture(autouse=True)
 def on_workers(client):
-    import dask
-
-    with client.as_current(), dask.config.set(scheduler=client):
+    with client.as_current():
         yield
 
 
@@ -73,7 +71,7 @@ def test_frames_give_names_and_weights():
         model.predict(frame[list("dcba")])
     with pytest.raises(ValueError, match="'w' of X holds"):
         model.fit(frame.assign(w="text"))
-    with pytest.raises(ValueError, match="0 sample"):
+    with pytest.raises(ValueError, match="n_samples=0"):
         model.fit(frame[frame.a > 1e9])
 
 
@@ -93,7 +91,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
 
     monkeypatch.setattr(lloyd, "hard_sums", interrupted)
     model = KMeans(**START).fit(da.from_array(X, chunks=500))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert victim not in client.run(os.getpid).values()
     assert model.n_iter_ == expected.n_iter_ > 3
     np.testing.assert_allclose(model.cluster_centers_, expected.cluster_centers_, atol=1e-9)
@@ -112,6 +110,6 @@ def test_rows_sent_from_here_are_sent_again_after_a_loss(client):
         return KMeans(**START).fit(array).cluster_centers_
 
     centres = with_rows_sent(client, X, fit)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert len(attempts) > 1
     np.testing.assert_allclose(centres, KMeans(**START).fit(X).cluster_centers_, atol=1e-9)

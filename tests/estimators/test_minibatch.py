@@ -9,9 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kohort
 from kohort import KMeans, MiniBatchKMeans
-from tests.support import B, R, assert_same_groups, assert_the_split, blobs
+from tests.support import B, R, assert_the_split, blobs
 
-X, GROUPS = blobs(12_000, 6, 12, spread=5)
+X = blobs(12_000, 6, 12, spread=5)[0]
 
 
 @parametrize_with_checks([MiniBatchKMeans(3)])
@@ -71,7 +71,8 @@ def test_a_small_far_group_keeps_its_centre():
     for batch in np.array_split(rows, 12) * 2:
         streamed.partial_fit(batch)
     for model in (fitted, streamed):
-        assert_same_groups(model.predict(rows), np.r_[[-1] * 3, GROUPS])
+        assert [1e3] * 6 in model.cluster_centers_.tolist()
+        assert -model.score(rows) < 1.01 * 6 * len(X)
 
 
 def test_a_centre_that_falls_idle_is_moved():

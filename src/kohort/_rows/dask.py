@@ -60,7 +60,7 @@ class _Workers:
         shares = [None] * len(chunks) if weights is None else weights.to_delayed()
         lengths = np.array(X.chunks[0])
         parts = zip(chunks, shares, (lengths.cumsum() - lengths).tolist(), strict=True)
-        hold = dask.delayed(functools.partial(_hold, check=check), name="kohort-shard", pure=False)
+        hold = dask.delayed(functools.partial(_hold, check=check), pure=False)
         self.client, self.sizes = client, lengths[lengths > 0] * X.shape[1] * X.dtype.itemsize
         self.shards: list[Future] = client.compute(
             [hold(*part) for part, length in zip(parts, lengths, strict=True) if length]
@@ -68,11 +68,11 @@ class _Workers:
         self.latest: list[Future] = []
         wait(self.shards)
         client.gather([shard for shard in self.shards if shard.status != "finished"])  # raises
-        self._balance()
+        self.threads: dict[str, int] = {}
 
-    def _balance(self) -> None:
+    def _balance(self, threads: dict[str, int]) -> None:
         """Move shards from the fullest worker to the emptiest: each pass waits for the fullest."""
-        threads, homes = self.client.nthreads(), self.client.who_has(self.shards)
+        self.threads, homes = threads, self.client.who_has(self.shards)
         held: dict[str, list[int]] = {worker: [] for worker in threads}
         for index, shard in enumerate(self.shards):
             for home in homes[shard.key][:1]:
@@ -88,11 +88,13 @@ class _Workers:
             held[full].remove(index)
             held[empty].append(index)
             loads[full], loads[empty], moves[index] = loads[full] - size, loads[empty] + size, empty
-        for index, worker in moves.items():
-            self.shards[index] = self.client.submit(
-                copy.copy, self.shards[index], workers=worker, allow_other_workers=True
-            )
-        wait(self.shards)
+        while moves:  # one at a time to each worker: a task that queues is stolen back
+            for worker, index in {worker: index for index, worker in moves.items()}.items():
+                self.shards[index] = self.client.submit(
+                    copy.copy, self.shards[index], workers=worker, allow_other_workers=True
+                )
+                del moves[index]
+            wait(self.shards)
 
     def _neighbours(self) -> Iterator[list[int]]:
         """Runs of shards that share a worker: the scheduler's work grows with the tasks."""
@@ -105,6 +107,8 @@ class _Workers:
         yield from runs.values()
 
     def map(self, compute: Callable[[Shard], Result]) -> list[Result]:
+        if (threads := self.client.nthreads()) != self.threads:  # workers came or went
+            self._balance(threads)
         runs, packed, name = list(self._neighbours()), cloudpickle.dumps(compute), uuid.uuid4().hex
         graph = {
             (f"kohort-pass-{name}", number): (_run, packed, *(self.shards[index] for index in run))

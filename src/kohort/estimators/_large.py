@@ -50,7 +50,7 @@ def _dask_weights(weights: MatrixLike, lengths: tuple[int, ...]) -> Any:
     import dask.array as da
 
     if hasattr(weights, "to_dask_array"):
-        weights = weights.to_dask_array()
+        weights = weights.astype(float).to_dask_array()
     if not isinstance(weights, da.Array):
         return da.from_array(checked_weights(weights, sum(lengths)), chunks=(lengths,))
     weights = weights.copy().compute_chunk_sizes() if np.isnan(weights.size) else weights
@@ -74,7 +74,10 @@ def _from_dask(
         for name, kind in X.dtypes.items():
             if kind.kind not in "fiub":
                 raise ValueError(f"Column {name!r} of X holds {kind}, not numbers. Leave it out.")
-        X = (X if header.to_numpy().dtype != object else X.astype(float)).to_dask_array()
+        is_plain = all(isinstance(kind, np.dtype) for kind in X.dtypes)
+        X = (
+            X if is_plain and header.to_numpy().dtype != object else X.astype(float)
+        ).to_dask_array()
     rows = DaskRows(X.rechunk({1: -1}), None, functools.partial(_checked, **options))
     if sample_weight is not None:
         len(rows)  # a frame's partitions have no known lengths until now
