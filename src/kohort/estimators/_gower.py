@@ -17,6 +17,10 @@ Column: TypeAlias = Array
 """float64 with NaN in its gaps, or objects: text, with None in its gaps."""
 
 
+def _with_gaps(values: MatrixLike, gaps: Array) -> Array:
+    return np.where(gaps, np.array(None), np.asarray(values, object))
+
+
 def _plain_column(values: Array) -> Column:
     """Numbers if every value is one, or a date, and otherwise text."""
     if values.dtype.kind in "fiub":
@@ -34,7 +38,7 @@ def _plain_column(values: Array) -> Column:
 def _series_column(series: Any) -> Column:
     dtype = series.dtype
     if dtype == nw.Object:
-        return _plain_column(np.where(series.is_null().to_numpy(), None, series.to_numpy()))
+        return _plain_column(_with_gaps(series.to_numpy(), series.is_null().to_numpy()))
     if dtype.is_nested():
         raise ValueError(f"Column {series.name!r} holds lists or records. Drop or unpack it.")
     gaps = series.is_null().to_numpy()
@@ -57,7 +61,7 @@ def _series_column(series: Any) -> Column:
 
 def _cells(X: MatrixLike) -> Array:
     if np.ma.isMaskedArray(X):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)
+        X = _with_gaps(X.data, np.ma.getmaskarray(X))
     kind = object if isinstance(X, list | tuple) else None
     return check_array(X, dtype=kind, ensure_all_finite=False, input_name="X")
 
@@ -80,7 +84,7 @@ def read_columns(X: MatrixLike) -> list[Column]:
 
 
 def _present(column: Column) -> Array:
-    return np.not_equal(column, None) if column.dtype == object else ~np.isnan(column)  # type: ignore[call-overload]
+    return column != np.array(None) if column.dtype == object else ~np.isnan(column)
 
 
 def scale_of(column: Column, weights: Floats | None) -> Scale:
@@ -118,7 +122,8 @@ def original_rows(X: MatrixLike, columns: list[Column], indices: Array) -> Array
         for index, series in enumerate(frame[indices.tolist()].iter_columns()):
             if series.dtype in (nw.Enum, nw.Object) or series.dtype.is_temporal():
                 rows = rows.astype(object)
-                rows[:, index] = np.where(
-                    series.is_null().to_numpy(), None, list(map(str, series.to_list()))
-                )
+                values = _with_gaps(series.to_list(), series.is_null().to_numpy())
+                rows[:, index] = [
+                    v if isinstance(v, int | float | None) else str(v) for v in values
+                ]
     return rows
