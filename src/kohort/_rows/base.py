@@ -30,6 +30,13 @@ def as_points(rows: Matrix) -> Floats:
     return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64, "C")
 
 
+def looked_up(table: Array, indices: Any) -> Array:
+    """``table[indices]`` for what `Rows.collect` gave: lazy if that is."""
+    if hasattr(indices, "map_blocks"):
+        return indices.map_blocks(table.take, meta=table[:0])
+    return table[indices]
+
+
 class Rows(ABC):
     """A table of checked rows with optional weights, in one or more shards."""
 
@@ -66,6 +73,10 @@ class Rows(ABC):
     def collect(self, compute: Callable[[Shard], Array]) -> Array:
         """A value for each row."""
         return stack(self.map(compute))
+
+    def as_collected(self, values: Array) -> Array:
+        """A value for each row, in the kind of array that `collect` gives."""
+        return values
 
     def take(self, indices: Integers) -> Floats:
         """The given rows, as centres."""

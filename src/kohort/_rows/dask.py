@@ -170,6 +170,9 @@ class DaskRows(BlockRows):
     def map(self, compute: Callable[[Shard], Result]) -> list[Result]:
         return self._shards.map(compute)
 
+    def as_collected(self, values: Array) -> Array:
+        return da.from_array(values, chunks=(self.X.chunks[0],), name=False)
+
     def collect(self, compute: Callable[[Shard], Array]) -> Array:
         """A lazy Dask array, computed from `X` so that it holds no memory on the workers."""
         empty = compute(self.stand_in.shard)[:0]

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,12 @@ def match_columns(estimator: BaseEstimator, X: MatrixLike, d: int, *, reset: boo
         if estimator.n_features_in_ == d:
             return
     validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def tell_if_not_in_memory(rows: Rows, consequence: str) -> None:
+    """Call this from ``fit``, to say how a method makes do with rows on disk or on a cluster."""
+    if not isinstance(rows, MemoryRows):
+        warnings.warn(f"The {len(rows):,} rows are not in memory, so {consequence}.", stacklevel=3)
 
 
 def _is_elsewhere(X: MatrixLike) -> bool:

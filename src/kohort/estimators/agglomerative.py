@@ -124,6 +124,8 @@ class AgglomerativeClustering(TreeClusterer):
             rows = rows_for(self, X, reset=True, metric=metric)
             self.linkage_ = self._tree_of_rows(method, rows, metric)
         self._fit_cut(threshold)
+        if metric != "precomputed":
+            self.labels_ = rows.as_collected(self.labels_)
         return self
 
     def predict(self, X: MatrixLike) -> Integers:

@@ -11,7 +11,7 @@ from kohort._algorithms.trees.halving import Halver, by_kmeans, by_labels
 from kohort._algorithms.trees.recursive import Splitting, follow_splits
 from kohort._cpu.trees.merges import AVERAGE
 from kohort._metrics import Metric
-from kohort._rows.base import Rows, as_points
+from kohort._rows.base import Rows, as_points, looked_up
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import cluster_count, generator, one_of, real_number
@@ -112,10 +112,12 @@ class DivisiveClustering(TreeClusterer):
             self._fit_cut(threshold)
             return self
         halver = self._halver(metric)
-        leaves = self._fit_recursively(rows_for(self, X, reset=True), halver, threshold)
+        rows = rows_for(self, X, reset=True)
+        leaves = self._fit_recursively(rows, halver, threshold)
         self._fit_cut(threshold)
         self.split_labels_ = np.zeros(leaves.max() + 1, np.intp)
         self.split_labels_[leaves] = self.labels_
+        self.labels_ = rows.as_collected(self.labels_)
         return self
 
     def predict(self, X: MatrixLike) -> Integers:
@@ -129,9 +131,11 @@ class DivisiveClustering(TreeClusterer):
             return self._place(X, AVERAGE)
         rows = rows_for(self, X, reset=False)
         if self.leaf_points_ is None:
-            return self.split_labels_[follow_splits(rows, self.split_leaves_, self.split_centers_)]
+            leaves = follow_splits(rows, self.split_leaves_, self.split_centers_)
+            return looked_up(self.split_labels_, leaves)
         points = as_points(self.leaf_points_)
-        return self.labels_[rows.collect(lambda shard: shard.nearest(points, "euclidean"))]
+        nearest = rows.collect(lambda shard: shard.nearest(points, "euclidean"))
+        return looked_up(np.asarray(self.labels_), nearest)
 
     def cut(self, n_clusters: int | None = None, *, height: float | None = None) -> Integers:
         """The training rows' labels at another cut, numbered by first appearance.

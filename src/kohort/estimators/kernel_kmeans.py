@@ -17,7 +17,13 @@ from kohort._rows.base import Rows
 from kohort._types import Array, Integers, MatrixLike, Seed
 from kohort.estimators._centres import warn_if_few_distinct
 from kohort.estimators._distances import require_symmetric
-from kohort.estimators._input import checked_centres, match_columns, memory_rows, rows_for
+from kohort.estimators._input import (
+    checked_centres,
+    match_columns,
+    memory_rows,
+    rows_for,
+    tell_if_not_in_memory,
+)
 from kohort.estimators._parameters import (
     checked_threads,
     cluster_count,
@@ -138,7 +144,7 @@ class KernelKMeans(ClusterMixin, BaseEstimator):
         )
         result = kernel_kmeans(rows, k, kernel, search, generator(self.random_state))
 
-        self.labels_, self.inertia_ = result.labels, result.cost
+        self.labels_, self.inertia_ = result.labels, max(result.cost, 0.0)
         self.gamma_ = getattr(result.kernel, "gamma", None) if has_gamma else None
         self.n_landmarks_ = result.n_landmarks
         self.support_, self.support_clusters_, self.support_weights_ = result.means.expansion
@@ -147,6 +153,8 @@ class KernelKMeans(ClusterMixin, BaseEstimator):
         self.n_iter_, self.converged_ = len(result.run.history), result.run.converged
 
         result.run.warn_unless_converged("KernelKMeans")
+        if self.n_landmarks_ and self.n_landmarks_ < len(rows):
+            tell_if_not_in_memory(rows, f"{self.n_landmarks_:,} landmarks stand in for them")
         if self.converged_:
             warn_if_few_distinct(int(np.isfinite(self.center_norms_).sum()), k)
         return self

@@ -20,7 +20,12 @@ from kohort._types import Floats, Integers, MatrixLike, Seed
 from kohort.estimators import _gower
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
 from kohort.estimators._distances import distances_to, square_distances
-from kohort.estimators._input import checked_weights, match_columns, memory_rows
+from kohort.estimators._input import (
+    checked_weights,
+    match_columns,
+    memory_rows,
+    tell_if_not_in_memory,
+)
 from kohort.estimators._parameters import (
     checked_metric,
     checked_threads,
@@ -170,6 +175,8 @@ class KMedoids(CentreClusterer):
         self.n_iter_, self.converged_ = len(run.history), run.converged
 
         run.warn_unless_converged("KMedoids")
+        if self.n_searched_ < len(rows):
+            tell_if_not_in_memory(rows, f"the medoids come from a sample of {self.n_searched_:,}")
         if self.inertia_ == 0:
             apart = rows.like(points, None).shard.nearest(points, metric)
             warn_if_few_distinct(len(np.unique(apart)), k)

@@ -15,7 +15,7 @@ from kohort._algorithms.driver import Stopping, drive
 from kohort._algorithms.presentation import Presentation
 from kohort._algorithms.seeding import canonical_order
 from kohort._cpu.lvq import RULES, Rule
-from kohort._rows.base import as_points
+from kohort._rows.base import as_points, looked_up
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
 from kohort.estimators._input import checked_centres, rows_for
@@ -40,8 +40,9 @@ def _encoded(y: MatrixLike, n_rows: int) -> tuple[Array, Integers]:
         raise ValueError(f"y has {len(y)} labels, but X has {n_rows} rows.")
     if y.dtype == object and any(label is None for label in y):
         raise ValueError("y has missing labels. Drop their rows first.")
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
+    if y.dtype.kind not in "iub":  # always classes, and the checks would outlast a small fit
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
     return np.unique(y, return_inverse=True)
 
 
@@ -159,7 +160,7 @@ class LVQ(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "prototypes_")
         rows, prototypes = rows_for(self, X, reset=False), as_points(self.prototypes_)
         nearest = rows.collect(lambda shard: shard.nearest(prototypes, "euclidean"))
-        return self.prototype_labels_[nearest]
+        return looked_up(self.prototype_labels_, nearest)
 
     def _start(
         self,

@@ -1,5 +1,6 @@
 """The Sammon mapping estimator."""
 
+import copy
 import warnings
 from typing import Literal, Self
 
@@ -204,7 +205,9 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return sammon.place(measure, indices, mapped, POWERS[self.criterion], template.threads)
 
     def _place_all(self, rows: Rows, points: Floats, metric: Metric) -> Floats:
-        return rows.collect(lambda shard: self._place(shard, np.arange(len(shard)), points, metric))
+        bare = copy.copy(self)
+        vars(bare).pop("embedding_", None)  # this travels to Dask's workers, and that may be lazy
+        return rows.collect(lambda shard: bare._place(shard, np.arange(len(shard)), points, metric))
 
     def _judge(self, rows: Rows, points: Floats, metric: Metric, rng: np.random.Generator) -> float:
         """The stress of the whole map, or of a fresh sample of it."""
