@@ -146,3 +146,11 @@ def test_more_clusters_than_distinct_rows():
 def test_bad_parameters(parameters, complaint):
     with pytest.raises(ValueError, match=complaint):
         AgglomerativeClustering(**parameters).fit(B)
+
+
+def test_many_rows_of_few_columns_keep_their_labels():
+    X = normal(12_000, 2)
+    model = AgglomerativeClustering(9).fit(X)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    new = 1.5 * X[::-1]
+    np.testing.assert_array_equal(model.predict(new)[:500], model.predict(new[:500]))

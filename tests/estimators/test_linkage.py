@@ -234,3 +234,11 @@ def test_a_distance_matrix_given_as_rows_is_pointed_out():
 def test_only_trees_are_cut(tree):
     with pytest.raises(ValueError, match="not a linkage matrix"):
         cut_tree(tree, 1)
+
+
+def test_a_trial_finds_the_datas_own_dimension():
+    noise = normal(8000, 20)
+    assert not searches.suits_a_kd_tree(noise, 0.05, 1)
+    assert searches.suits_a_kd_tree(noise[:, :2] @ noise[:2], 0.05, 1)
+    too_fine_for_the_grid = noise + 1e9 * (np.arange(8000) % 2)[:, None]
+    assert searches.suits_a_kd_tree(too_fine_for_the_grid, 0.05, 1)

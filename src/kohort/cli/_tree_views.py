@@ -46,6 +46,7 @@ def tell_tree(run: Session, fitted: Any, names: list[str]) -> None:
             return branch
         labels = fitted.labels_[tips == node]
         name = printable(names[node]) if node < n else f"{len(labels):,} rows"
+        name = f"row {name}" if name.isdecimal() else name
         groups = np.unique(labels)
         where = f"group {groups[0]}" if len(groups) == 1 else f"{len(groups):,} groups"
         return Tree(Text(f"{name}: {where}"))

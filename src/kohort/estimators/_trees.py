@@ -21,8 +21,7 @@ from kohort._algorithms.trees.cuts import (
 from kohort._algorithms.trees.measure import SCIPY_METRICS, Measure
 from kohort._algorithms.trees.placement import Placement
 from kohort._cpu.trees.merges import METHODS, WARD
-from kohort._metrics import Metric, as_distances
-from kohort._passes import Shard
+from kohort._metrics import Metric
 from kohort._rows.base import Rows, as_points
 from kohort._types import Floats, Integers, MatrixLike
 from kohort.estimators._distances import distances_to, square_distances
@@ -176,15 +175,11 @@ class TreeClusterer(ClusterMixin, BaseEstimator):
         points = as_points(self.leaf_points_)
         placement = Placement(method, tree, self.leaf_labels_, points, self._measure(points))
 
-        def place(shard: Shard) -> Integers:
-            block, nearest = as_points(shard.take(np.arange(len(shard)))), None
-            if metric == "euclidean" or is_coarse:
-                leaves, costs = shard.nearest_costs(points, metric)
-                nearest = leaves, as_distances(costs, metric)
-            return placement.place(block, nearest)
-
+        # Rows found their micro-clusters through a shard, and must find the same ones again.
         is_coarse = self.leaves_ is not None
-        return rows_for(self, X, reset=False, metric=metric).collect(place)
+        return rows_for(self, X, reset=False, metric=metric).collect(
+            lambda shard: placement.place_shard(shard, by_shard=is_coarse)
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "linkage_")

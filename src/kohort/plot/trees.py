@@ -91,9 +91,8 @@ def _colour(cluster: int) -> str:
 
 
 def _name_tips(ax: Axes, upright: bool, texts: list[str], clusters: Integers) -> None:
-    axis, box = (ax.xaxis if upright else ax.yaxis), ax.get_position()
-    width, height = ax.figure.bbox.size * 72 / ax.figure.dpi  # in points
-    room = (box.width * width if upright else box.height * height) / len(texts)
+    axis, pixels = (ax.xaxis, ax.bbox.width) if upright else (ax.yaxis, ax.bbox.height)
+    room = pixels * 72 / ax.figure.dpi / len(texts)  # in points
     shown = range(len(texts) if len(texts) <= _MOST_NAMES and room > 2.5 else 0)
     is_turned = upright and max(map(len, texts)) * 6 > room
     style = {"fontsize": min(10, 0.9 * room), "rotation": 90 * is_turned, "parse_math": False}

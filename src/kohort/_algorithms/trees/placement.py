@@ -9,14 +9,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from kohort._algorithms.trees.cuts import children_of
 from kohort._algorithms.trees.measure import Measure
 from kohort._cpu.trees.merges import COMPLETE, MEDIAN, SINGLE, WARD, WEIGHTED
 from kohort._cpu.trees.walks import path_sums
+from kohort._metrics import as_distances
+from kohort._passes import Shard
+from kohort._rows.base import as_points
 from kohort._types import Floats, Integers
 
 _PAIRS_AT_ONCE = 1 << 19
+_FEW_COLUMNS = 5
+_MANY_ROWS = 10_000
 
 
 def _tables(measure: Callable[[Floats], Floats], X: Floats, columns: int) -> Iterator[Floats]:
@@ -32,6 +38,22 @@ class Placement:
     ) -> None:
         self.method, self.tree, self.labels = method, tree, labels
         self.points, self.measure = points, measure
+
+    def place_shard(self, shard: Shard, *, by_shard: bool) -> Integers:
+        """The labels of a shard's rows. With `by_shard`, its own search finds the nearest leaves."""
+        assert self.measure is not None
+        X, metric = as_points(shard.take(np.arange(len(shard)))), self.measure.metric
+        if not by_shard and metric != "euclidean":
+            return self.place(X)
+        if (
+            not by_shard
+            and X.shape[1] <= _FEW_COLUMNS
+            and min(len(X), len(self.points)) > _MANY_ROWS
+        ):
+            distances, leaves = KDTree(self.points).query(X, workers=self.measure.threads)
+            return self.place(X, (leaves, distances))
+        leaves, costs = shard.nearest_costs(self.points, metric)
+        return self.place(X, (leaves, as_distances(costs, metric)))
 
     def place(self, X: Floats, nearest: tuple[Integers, Floats] | None = None) -> Integers:
         """Each row's label. `nearest` is its nearest leaf and their distance, if already known."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kohort._cpu.compiler import inlined, kernel
-from kohort._cpu.memory import LANES
+from kohort._cpu.memory import LANES, peek
 from kohort._cpu.trees.kd_search import STACK, KdTree, enclose, nearest
 from kohort._cpu.trees.merges import WARD, Merges, room_for, selected, share_of
 from kohort._cpu.trees.neighbours import NOBODY
@@ -38,6 +38,18 @@ def move_centre(method: int, centres: Floats, sizes: Floats, gone: int, kept: in
 
 
 @inlined
+def _note_oldest(tree: KdTree, leaf: int) -> None:
+    """Update the least tags above a leaf, so that searches skip what is younger or gone."""
+    first, node = leaf * tree.leaf_size, len(tree.spans) // 2 + leaf
+    oldest = peek(tree.tags, first)
+    for point in range(first, min(first + tree.leaf_size, len(tree.points))):
+        oldest = min(oldest, peek(tree.tags, point))
+    while node > 1 and tree.spans[node, 0] != oldest:
+        tree.spans[node, 0] = oldest
+        oldest, node = min(oldest, tree.spans[node ^ 1, 0]), node >> 1
+
+
+@inlined
 def _unite(method: int, tree: KdTree, clusters: Clusters, gone: int, kept: int, tag: int) -> None:
     move_centre(method, tree.points, clusters.sizes, gone, kept)
     for j, value in enumerate(tree.points[kept]):
@@ -46,7 +58,9 @@ def _unite(method: int, tree: KdTree, clusters: Clusters, gone: int, kept: int, 
     if method == WARD:
         tree.lightness[kept] = 0.5 / clusters.sizes[kept]
     clusters.places[tree.tags[gone]] = clusters.places[tree.tags[kept]] = NOBODY
-    tree.tags[kept], clusters.places[tag] = tag, kept
+    tree.tags[kept], tree.tags[gone], clusters.places[tag] = tag, len(clusters.places), kept
+    _note_oldest(tree, gone // tree.leaf_size)
+    _note_oldest(tree, kept // tree.leaf_size)
     node = len(tree.spans) // 2 + kept // tree.leaf_size
     while node:
         enclose(tree, node, kept)

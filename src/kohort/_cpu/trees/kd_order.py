@@ -13,6 +13,7 @@ from kohort._cpu.tickets import claimed
 from kohort._types import Floats, Integers
 
 _SAMPLE = 32
+_MIXER = 6364136223846793005  # of a linear congruential generator
 
 
 def leaf_count(m: int, leaf_size: int) -> int:
@@ -47,11 +48,13 @@ def _move_lower_first(keys: Floats, order: Integers, limit: float) -> int:
 
 @inlined
 def _select(keys: Floats, order: Integers, rank: int) -> None:
-    """Quickselect: put the `rank` lowest keys first."""
+    """Quickselect: put the `rank` lowest keys first. Pivots are medians of three at random."""
     low, high, chance = 0, len(keys), 1
     while low < rank < high:
-        chance = chance * 48271 & 0x7FFFFFFF
-        a, b, c = keys[low], keys[high - 1], keys[low + (chance * (high - low) >> 31)]
+        chance = chance * _MIXER + 1
+        a = keys[low + ((chance >> 8 & 0xFFFF) * (high - low) >> 16)]
+        b = keys[low + ((chance >> 24 & 0xFFFF) * (high - low) >> 16)]
+        c = keys[low + ((chance >> 40 & 0xFFFF) * (high - low) >> 16)]
         pivot = max(min(a, b), min(max(a, b), c))
         lower = _move_lower_first(keys[low:high], order[low:high], pivot)
         if lower == 0:  # the pivot is the least key: set aside all that equal it

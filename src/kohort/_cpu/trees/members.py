@@ -53,7 +53,7 @@ def _distance(members: Members, a: int, b: int) -> float:
 
 @inlined
 def _shuffled(cluster: int) -> int:
-    """An order for ties. On a lattice, the clusters' own would leave one reciprocal pair a round."""
+    """An order for ties. On a lattice, the clusters' own would give one pair a round."""
     return NOBODY if cluster == NOBODY else cluster * 0x9E3779B1 & 0xFFFFFFFF
 
 
