@@ -129,15 +129,13 @@ def test_parquet_and_arrays(load):
         assert load(content.getvalue()).cells.rows() == [(0, 1), (2, 3), (4, 5)]
 
 
-@pytest.mark.parametrize(
-    ("word", "encoding"),
-    [("Москва и область", "cp1251"), ("東京都の店舗", "cp932")],
-)
-def test_other_code_pages(load, word, encoding):
+def test_other_code_pages_are_asked_for(load):
+    word, encoding = "Москва и область", "cp1251"
     content = text([[row[0], word, *row[2:]] for row in ROWS]).encode(encoding)
-    assert load(content).cells["town"][0] == word
-    assert f"{encoding}, which gives {word!r}" in load(content).notes[0]
-    assert load(content, encoding=encoding).notes == []
+    with pytest.raises(ValueError, match="--encoding"):
+        load(content)
+    table = load(content, encoding=encoding)
+    assert (table.cells["town"][0], table.notes) == (word, [])
 
 
 @pytest.mark.parametrize(
