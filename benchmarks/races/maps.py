@@ -79,8 +79,9 @@ def _fastersom(job):
     from fastersom import SOM
 
     X, start, side = job
-    end = side / 2 * (0.95 / (side / 2)) ** (BATCH_EPOCHS / (BATCH_EPOCHS - 1))  # 0.95 is the last
-    som = SOM(side, side, BATCH_EPOCHS, side / 2, end, init=start, device="cpu")
+    wide = 0.75 * side  # the first and the last radius are kohort's
+    end = wide * (0.95 / wide) ** (BATCH_EPOCHS / (BATCH_EPOCHS - 1))
+    som = SOM(side, side, BATCH_EPOCHS, wide, end, init=start, device="cpu")
     return som.fit(X).weights_
 
 

@@ -116,6 +116,21 @@ def test_many_rows_take_landmarks_and_keep_a_plane_flat():
     np.testing.assert_allclose(pdist(model.embedding_[::20]), pdist(plane[::20]), atol=1e-4)
 
 
+def test_rows_in_shards_take_landmarks_and_say_so():
+    X = blobs(1500, 4, 3)[0]
+    chunked = pytest.importorskip("dask.array").from_array(X, (400, 4))
+    with pytest.warns(UserWarning, match="not in memory"):
+        model = SammonMapping(n_landmarks=200, random_state=0).fit(chunked)
+    assert model.stress_ == pytest.approx(stress_of(pdist(X), model.embedding_), 1e-6)
+
+
+def test_a_start_or_a_row_beyond_single_precision():
+    X = blobs(600, 4, 3)[0]
+    model = SammonMapping(init=X[:, :2] * 1e25).fit(X)
+    assert model.stress_ < 2 * SammonMapping().fit(X).stress_
+    assert np.linalg.norm(model.transform([[1e40, 0, 0, 0]])) == pytest.approx(1e40, rel=1e-3)
+
+
 def test_threads_and_files_change_nothing(tmp_path):
     X = blobs(900, 6, 3)[0]
     one, four = (SammonMapping(n_jobs=n_jobs).fit(X) for n_jobs in (1, 4))

@@ -226,6 +226,28 @@ def test_a_stream_comes_close_to_a_whole_fit():
     assert som.topographic_error(X) < 0.02
 
 
+def test_a_short_first_batch_does_not_decide_the_size():
+    assert SelfOrganizingMap().partial_fit(X3[:1]).shape_ == (10, 10)
+
+
+def test_a_random_start_does_not_stay_twisted():
+    for seed in range(10):
+        X = np.random.default_rng(seed).random((600, 2))
+        som = SelfOrganizingMap((10, 10), init="random", random_state=seed).fit(X)
+        grid = som.cluster_centers_.reshape(10, 10, 2)
+        sides = np.stack([np.diff(grid, axis=0)[:, :-1], np.diff(grid, axis=1)[:-1]], axis=2)
+        assert abs(np.sign(np.linalg.det(sides)).mean()) > 0.9
+
+
+@ALGORITHMS
+def test_rows_in_shards_give_the_same_map(algorithm):
+    chunked = pytest.importorskip("dask.array").from_array(X3, (40, 3))
+    som = SelfOrganizingMap((4, 4), algorithm=algorithm, max_iter=4, random_state=0)
+    expected, error = som.fit(X3).cluster_centers_, som.topographic_error(X3)
+    np.testing.assert_allclose(som.fit(chunked).cluster_centers_, expected, atol=1e-10)
+    assert som.topographic_error(chunked) == error
+
+
 def test_units_group_into_the_clusters():
     X, groups = blobs(600, 5, 4)
     som = SelfOrganizingMap().fit(X)

@@ -15,7 +15,7 @@ from kohort import SammonMapping, SelfOrganizingMap, plot
 from tests.estimators.test_som import crosses_itself
 from tests.support import blobs
 
-X, GROUPS = blobs(90, 3, 3)
+X, GROUPS = blobs(90, 3, 3, spread=30)
 
 
 def drawn(picture, *arguments):

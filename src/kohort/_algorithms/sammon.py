@@ -16,6 +16,7 @@ from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, Integers
 
 _SCALING_ROWS = 512
+_FAR = 1e4  # times the size of the map
 _BLOCK_VALUES = 1 << 19
 
 
@@ -71,7 +72,10 @@ def sammon(
     stress: Stress, start: Floats, stopping: Stopping, progress: str | None
 ) -> tuple[Landmarks, Run[Descent]]:
     """Descend from a map of the kept rows. The result is centred on the origin."""
-    start = _parted((start - start.mean(axis=0)) / stress.unit, stress.finest)
+    start = (start - start.mean(axis=0)) / stress.unit
+    if not 1 / _FAR < (extent := np.abs(start).max() or 1) < _FAR:  # a start in other units
+        start /= extent
+    start = _parted(start, stress.finest)
     states = descend(stress, np.ascontiguousarray(start.T), stress.safe_steps, stress.floor)
     run = drive(states, stopping, progress)
     Y = run.state.point.T * stress.unit
@@ -87,14 +91,15 @@ def place(
     and stays there if it repeats it.
     """
     n, unit = len(on.weights), unit_of(float(np.abs(on.embedding).max()))
-    masses, dtype = on.weights / on.weights.mean(), precision_for(n, 1)
-    fixed = kernels.anchors(on.embedding.T / unit, masses, power, dtype)
+    masses = on.weights / on.weights.mean()
     positions, size = np.empty((len(rows), on.embedding.shape[1])), _BLOCK_VALUES // n + 1
     for first in range(0, len(rows), size):
         table, out = measure(rows[first : first + size]), positions[first : first + size]
         nearest = table.argmin(axis=1)
         out[:] = on.embedding[nearest]
-        is_new = table[np.arange(len(table)), nearest] > SAME * unit
+        gaps = table[np.arange(len(table)), nearest] / unit
+        is_new, dtype = gaps > SAME, precision_for(n, 1 / max(gaps.max(), 1))
+        fixed = kernels.anchors(on.embedding.T / unit, masses, power, dtype)
         padded = np.zeros((np.count_nonzero(is_new), len(fixed.masses)), dtype)
         np.multiply(table if is_new.all() else table[is_new], 1 / unit, out=padded[:, :n])
         ties = np.einsum("ij,j->i", padded[:, :n] ** -power, fixed.masses[:n])

@@ -124,7 +124,7 @@ def paired_distances(A: Floats, B: Floats, metric: Metric) -> Floats:
         return np.einsum("ij,ij->i", gaps, gaps) / 2
     if metric == "hamming":
         return (A != B).mean(axis=1)
-    return np.linalg.norm(A - B, {"manhattan": 1, "chebyshev": np.inf}.get(metric), axis=1)
+    return np.linalg.norm(A - B, {"manhattan": 1, "chebyshev": np.inf}.get(str(metric)), axis=1)
 
 
 def u_matrix(codebook: Floats, metric: Metric, lattice: Lattice) -> Floats:

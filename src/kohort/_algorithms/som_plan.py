@@ -14,6 +14,9 @@ from kohort._types import Floats
 
 RATES = 0.5, 0.01
 BATCH_EPOCHS = 50
+HASTY_EPOCHS = 15
+"""In so few, the units leap too far for the search to gain from keeping bounds."""
+LEAST_STREAM_SHAPE = 10, 10
 _MOST_UNITS = 1600
 _MOST_ASPECT = 3
 _SLANT = math.pi / 20
@@ -78,7 +81,7 @@ def default_radii(neighbourhood: Neighbourhood, *, ordered: bool) -> tuple[float
     """
     side = max(neighbourhood.lattice.shape)
     end = _LAST_RADIUS * min(1, math.sqrt(side / 10))
-    start = side / (4 if ordered else 2)
+    start = side * (0.25 if ordered else 0.75)  # from less, a tangled map may stay twisted
     if neighbourhood.is_cut:
         start, end = 1.5 * start, 1.5 * end
     return max(start, end), end

@@ -98,7 +98,8 @@ class Stress:
         for top in range(0, n, _STRIP):
             strip = distances(self.rows, points[top : top + _STRIP], points[top:], self.metric)
             strip /= self.unit
-            span, unpaired = slice(top, top + len(strip)), np.tril_indices(len(strip))
+            span = slice(top, top + len(strip))
+            unpaired: tuple[Integers, ...] = np.tril_indices(len(strip))
             strip[unpaired] = np.inf
             if (least := strip.min()) <= SAME:
                 rows, columns = np.nonzero(strip <= SAME)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.exact import prefetch_row, squared_distance
-from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, peek, store, store_first
+from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, peek, round_up, store
 from kohort._cpu.simd import (
     bits,
     convert,
@@ -24,7 +24,7 @@ from kohort._cpu.simd import (
     zeros,
 )
 from kohort._cpu.tile import ROWS, Squares, consecutive, pack_panels, six, tile
-from kohort._types import Floats, Integers
+from kohort._types import Floats, Index, Integers
 
 RULES = ("glvq", "lvq1", "olvq1", "lvq2.1", "lvq3")
 _GLVQ, _LVQ1, _OLVQ1, _LVQ21, _LVQ3 = range(len(RULES))
@@ -32,12 +32,13 @@ _WIDTH = 2 * LANES
 _COLUMNS = 8
 _SQUARES = Squares()
 _EPSILON = float(np.finfo(np.float32).eps)
+_LEEWAY = 1e-3  # (a + b)² ≤ (1 + leeway) a² + (1 + 1 / leeway) b², which needs no root
 
 
 class Rule(NamedTuple):
     """One of the `RULES` by its index, with its constants."""
 
-    index: int
+    number: int
     rate: float
     window: float
     epsilon: float
@@ -47,6 +48,8 @@ class Rule(NamedTuple):
 
 
 class _Book(NamedTuple):
+    """Rows and prototypes are padded to whole vectors, which load and store without stalls."""
+
     prototypes: Floats
     classes: Integers
     rates: Floats
@@ -55,10 +58,13 @@ class _Book(NamedTuple):
     scale: float
     panels: Floats
     padding: Floats
-    staged: Floats
+    rows: Floats
+    rounded: Floats
+    stretch: np.float32
     slack: Floats
-    """For each staged row, how far its rounding can shift a distance."""
+    """Rounding leaves the nearest's score below ``stretch * least score + slack[row]``."""
     scores: Floats
+    shortlist: Integers
 
 
 @inlined
@@ -66,52 +72,54 @@ def _stage(X: Floats, row: int, book: _Book, t: int) -> None:
     d, squares = X.shape[1], zeros(np.float64, _COLUMNS)
     for j in range(0, d, _COLUMNS):
         x = convert(load_first(X, row * d + j, _COLUMNS, d - j), np.float64)
-        x = (x - load_first(book.origin, j, _COLUMNS, d - j)) * book.scale
-        store(book.staged, t * book.staged.shape[1] + j, convert(x, np.float32))
+        store(book.rows, t * len(book.origin) + j, x)
+        x = (x - load(book.origin, j, _COLUMNS)) * book.scale
+        store(book.rounded, t * len(book.origin) + j, convert(x, np.float32))
         squares = fma(x, x, squares)
-    book.slack[t] = 4 * _EPSILON * np.sqrt(total(squares)) + 1e-17
+    book.slack[t] = (1 + 1 / _LEEWAY) * (4 * _EPSILON) ** 2 * total(squares) + 1e-30
 
 
 @inlined
 def _nearest(
-    X: Floats, row: int, book: _Book, t: int, label: int, barred: tuple[float, float], without: int
+    book: _Book, t: int, label: int, barred: tuple[float, float], without: Index
 ) -> tuple[int, float]:
     """A prototype and its squared distance. `barred` is inf for the right or the wrong classes."""
     room, bars = len(book.padding), splat(barred[1], zeros(np.float32, LANES))
     least = splat(np.inf, bars)
     for at in range(0, room, LANES):
-        is_right = load(book.classes, at, LANES) == label
-        least = minimum(
-            least, load(book.scores, t * room + at, LANES) + where(is_right, barred[0], bars)
-        )
-    reach = np.sqrt(smallest(least)) * (1 + (X.shape[1] + 8) * _EPSILON) + book.slack[t]
-    winner, cost = 0, np.inf
-    for at in range(0, room, _WIDTH):
-        close = bits(load(book.scores, t * room + at, _WIDTH) <= reach * reach)
+        own_bars = where(load(book.classes, at, LANES) == label, barred[0], bars)
+        least = minimum(least, load(book.scores, t * room + at, LANES) + own_bars)
+    limit = fma(splat(smallest(least), least), book.stretch, book.slack[t])
+    winner, cost, count = 0, np.inf, 0
+    for at in range(0, room, LANES):  # listed first: a branch here could not be predicted
+        close = bits(load(book.scores, t * room + at, LANES) <= limit)
+        book.shortlist[count, 0], book.shortlist[count, 1] = at, close
+        count += close != 0
+    for entry in range(count):
+        at, close = book.shortlist[entry, 0], book.shortlist[entry, 1]
         while close:
             other, close = at + lowest_bit(close), close & (close - 1)
-            bar = barred[0] if peek(book.classes, other) == label else barred[1]
-            if other != without and other < len(book.prototypes) and bar == 0:
-                distance = squared_distance(X, row, book.prototypes, other)
+            bar = (barred[1], barred[0])[int(peek(book.classes, other) == label)]
+            if (other != without) & (other < len(book.prototypes)) & (bar == 0):
+                distance = squared_distance(book.rows, t, book.prototypes, other)
                 if distance < cost:
                     winner, cost = other, distance
     return winner, cost
 
 
 @inlined
-def _move(X: Floats, rows: Integers, t: int, book: _Book, prototype: int, share: float) -> None:
-    """Move a prototype by a share of the way to ``X[rows[t]]``, and rescore it for later rows."""
-    d = X.shape[1]
-    for j in range(0, d, _COLUMNS):
-        x = convert(load_first(X, rows[t] * d + j, _COLUMNS, d - j), np.float64)
-        old = load_first(book.prototypes, prototype * d + j, _COLUMNS, d - j)
-        store_first(book.prototypes, prototype * d + j, fma(x - old, share, old), d - j)
-    panel, lane = np.uint64(prototype // _WIDTH), np.uint64(prototype % _WIDTH)
-    for j in range(d):
-        offset = peek(book.prototypes, prototype * d + j) - peek(book.origin, j)
-        book.panels[panel, np.uint64(j), lane] = offset * book.scale
-    for later in range(t + 1, len(rows)):
-        distance = squared_distance(X, rows[later], book.prototypes, prototype)
+def _move(book: _Book, t: int, prototype: int, share: float) -> None:
+    """Move a prototype by a share of the way to row `t`, and rescore it for the later rows."""
+    stride, panel, lane = len(book.origin), np.uint64(prototype // _WIDTH), prototype % _WIDTH
+    for j in range(0, stride, _COLUMNS):
+        old = load(book.prototypes, prototype * stride + j, _COLUMNS)
+        new = fma(load(book.rows, t * stride + j, _COLUMNS) - old, share, old)
+        store(book.prototypes, prototype * stride + j, new)
+    for j in range(book.panels.shape[1]):
+        offset = peek(book.prototypes, prototype * stride + j) - peek(book.origin, j)
+        book.panels[panel, np.uint64(j), np.uint64(lane)] = offset * book.scale
+    for later in range(t + 1, ROWS):
+        distance = squared_distance(book.rows, later, book.prototypes, prototype)
         book.scores[later, prototype] = distance * book.scale * book.scale
 
 
@@ -136,7 +144,7 @@ def _windowed(
     if are_right[0] != are_right[1]:
         if costs[0] > costs[1] * ((1 - rule.window) / (1 + rule.window)) ** 2:
             return (rate, -rate) if are_right[0] else (-rate, rate)
-    elif are_right[0] and rule.index == _LVQ3:
+    elif are_right[0] and rule.number == _LVQ3:
         return rule.epsilon * rate, rule.epsilon * rate
     return 0.0, 0.0
 
@@ -145,40 +153,40 @@ def _windowed(
 def _learn(
     X: Floats, labels: Integers, order: Integers, fades: Floats, rule: Rule, book: _Book
 ) -> int:
-    mistakes, room, bar = 0, len(book.padding), np.inf if rule.index == _GLVQ else 0.0
+    mistakes, room, bar = 0, len(book.padding), np.inf if rule.number == _GLVQ else 0.0
     for first in range(0, len(order), ROWS):
         rows = order[first : first + ROWS]
         for row in order[first + ROWS : first + 2 * ROWS]:
             prefetch_row(X, row)
         for t in range(len(rows)):
             _stage(X, rows[t], book, t)
-        at = consecutive(0, book.staged.shape[1])
+        at = consecutive(0, len(book.origin))
         for panel in range(len(book.panels)):
             start = six(load(book.padding, panel * _WIDTH, _WIDTH))
-            sums = tile(_SQUARES, start, book.staged, at, book.panels, panel)
+            sums = tile(_SQUARES, start, book.rounded, at, book.panels, panel)
             for t in range(ROWS):
                 store(book.scores, t * room + panel * _WIDTH, sums[t])
         for t in range(len(rows)):
             label, rate = labels[rows[t]], rule.rate * fades[first + t]
-            a, cost = _nearest(X, rows[t], book, t, label, (0.0, bar), np.intp(-1))
+            a, cost = _nearest(book, t, label, (0.0, bar), np.intp(-1))
             b, is_right = a, book.classes[a] == label
             sign = 1.0 if is_right else -1.0
-            if rule.index == _LVQ1:
+            if rule.number == _LVQ1:
                 shares = sign * rate, 0.0
-            elif rule.index == _OLVQ1:
+            elif rule.number == _OLVQ1:
                 shares = sign * book.rates[a], 0.0
                 book.rates[a] = min(rule.rate, book.rates[a] / (1 + shares[0]))
             else:
                 book.scores[t, a] = np.inf
-                b, other_cost = _nearest(X, rows[t], book, t, label, (bar, 0.0), a)
-                if rule.index == _GLVQ:
+                b, other_cost = _nearest(book, t, label, (bar, 0.0), a)
+                if rule.number == _GLVQ:
                     shares, is_right = _generalized(rule, rate, cost, other_cost), cost < other_cost
                 else:
                     are_right = is_right, book.classes[b] == label
                     shares = _windowed(rule, rate, are_right, (cost, other_cost))
             for which in range(2):
                 if shares[which] != 0:
-                    _move(X, rows, t, book, (a, b)[which], shares[which])
+                    _move(book, t, (a, b)[which], shares[which])
             mistakes += not is_right
     return mistakes
 
@@ -187,23 +195,27 @@ class Learner:
     """Labelled prototypes in training. `prototypes` changes in place."""
 
     def __init__(self, prototypes: Floats, classes: Integers, rule: Rule) -> None:
-        (k, d), self.prototypes, self.rule = prototypes.shape, prototypes.copy(), rule
-        origin = np.median(prototypes, axis=0)
+        (k, d), origin = prototypes.shape, np.median(prototypes, axis=0)
         scale = 1 / (float(np.abs(prototypes - origin).max()) or 1)
         panels = pack_panels((prototypes - origin) * scale, np.dtype(np.float32))
-        spare = len(panels) * _WIDTH - k
+        spare, stride = len(panels) * _WIDTH - k, round_up(d, _COLUMNS)
         self.book = _Book(
-            self.prototypes,
+            aligned_zeros((k, stride), np.float64),
             np.pad(classes, (0, spare)).astype(np.int32),
             np.full(k, rule.rate),
-            origin,
+            np.pad(origin, (0, stride - d)),
             scale,
             panels,
             padding=np.r_[np.zeros(k), np.full(spare, np.inf)].astype(np.float32),
-            staged=aligned_zeros((ROWS, d + _COLUMNS), np.float32),
-            slack=np.zeros(ROWS),
+            rows=aligned_zeros((ROWS, stride), np.float64),
+            rounded=aligned_zeros((ROWS, stride), np.float32),
+            stretch=np.float32((1 + _LEEWAY) * (1 + (d + 8) * _EPSILON) ** 2),
+            slack=np.zeros(ROWS, np.float32),
             scores=aligned_zeros((ROWS, k + spare), np.float32),
+            shortlist=np.zeros((2 * len(panels), 2), np.int64),
         )
+        self.prototypes, self.rule = self.book.prototypes[:, :d], rule
+        self.prototypes[:] = prototypes
 
     def learn(self, X: Floats, labels: Integers, order: Integers, fades: Floats) -> int:
         """Present rows, each at its share of the first rate. Return how many were misclassified."""

@@ -13,7 +13,7 @@ from kohort._cpu.memory import LANES, aligned_zeros, lanes, load, peek, round_up
 from kohort._cpu.simd import fma, sqrt, total, where, zeros
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
-from kohort._types import Floats, Integers
+from kohort._types import Floats, Index, Integers
 
 ALIGNMENT = 2 * LANES
 _TINY = 1e-28  # keeps the direction between points that coincide at 0 rather than NaN
@@ -48,7 +48,7 @@ def _terms(
     mass: Any,
     table: Floats,
     start: int,
-    first: int,
+    first: Index,
     to: Anchors,
     forces: Floats,
     reactions: Floats | None,

@@ -23,14 +23,15 @@ def is_auto(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "auto")
 
 
-def checked_shape(som: Any, survey: Survey) -> tuple[int, ...]:
-    """The number of units along each axis."""
+def checked_shape(som: Any, survey: Survey, least: tuple[int, int]) -> tuple[int, ...]:
+    """The number of units along each axis. An automatic shape has no fewer than `least`."""
     shape, d = som.shape, survey.rows.shape[1]
     if is_auto(shape):
         if not isinstance(som.init, str):
             shape = np.shape(som.init)[:-1]
         else:
-            return survey.shape(even_rows=som.topology == "hexagonal" and bool(som.toroidal))
+            shape = survey.shape(even_rows=som.topology == "hexagonal" and bool(som.toroidal))
+            shape = max(shape, least, key=math.prod)
     sides = shape if isinstance(shape, tuple | list | np.ndarray) and len(shape) else [shape]
     shape = tuple(whole_number("Each side of shape, as in (12, 8),", side) for side in sides)
     size = 8 * (_CODEBOOK_COPIES * math.prod(shape) * (d + 8) + max(shape) ** 2)

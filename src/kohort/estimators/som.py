@@ -146,6 +146,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         epochs = None if is_auto(self.max_iter) else whole_number("max_iter", self.max_iter)
         if is_batch:
             epochs, length = epochs or som_plan.BATCH_EPOCHS, len(rows)
+            rows = rows.fleeting() if epochs <= som_plan.HASTY_EPOCHS else rows
             rule = partial(som.batch, neighbourhood, shrink(*radii, epochs))
         else:
             presentation = self._presentation(rows, rng)
@@ -162,13 +163,13 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     ) -> Self:
         """Present each row once, by the online rule. `labels_` and `hits_` describe these rows.
 
-        The first call starts the map. The radius reaches its end after ten rows a unit, and the
-        rate falls towards its end for as long as rows come.
+        The first call starts the map; an automatic shape is then at least 10 × 10. The radius
+        reaches its end after ten rows a unit, and the rate falls for as long as rows come.
         """
         is_first = not self.__sklearn_is_fitted__()
         rows, rng = self._rows(X, sample_weight, reset=is_first), generator(self.random_state)
         if is_first:
-            lattice, codebook, done = *self._start(rows, rng), 0
+            lattice, codebook, done = *self._start(rows, rng, som_plan.LEAST_STREAM_SHAPE), 0
         else:
             lattice, codebook, done = self.lattice_, as_points(self.cluster_centers_), self.n_steps_
         neighbourhood, radii, rates = self._neighbourhood(lattice)
@@ -227,9 +228,11 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Where the units sit: its ``positions`` and its ``edges()`` are for drawing."""
         return checked_lattice(self, self.shape_)
 
-    def _start(self, rows: Rows, rng: np.random.Generator) -> tuple[Lattice, Floats]:
+    def _start(
+        self, rows: Rows, rng: np.random.Generator, least: tuple[int, int] = (1, 1)
+    ) -> tuple[Lattice, Floats]:
         survey = som_plan.Survey(rows)
-        lattice = checked_lattice(self, checked_shape(self, survey))
+        lattice = checked_lattice(self, checked_shape(self, survey, least))
         metric = checked_metric(self.metric)
         return lattice, starting_codebook(self.init, survey, lattice, metric, rng)
 

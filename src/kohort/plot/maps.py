@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
@@ -23,6 +24,7 @@ _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _ANGLES = np.arange(6) * np.pi / 3
 _HEXAGON = np.c_[np.sin(_ANGLES), np.cos(_ANGLES)] / np.sqrt(3)
 _EMPTY = "#eeeeee"
+_RIDGES = ListedColormap(colormaps["bone"](np.linspace(0.92, 0, 256)))  # white would hide tiles
 _MOST_POINTS = 5000
 _MOST_CLASSES = 20
 _MOST_PLANES = 24
@@ -54,14 +56,15 @@ def _shade(som: "SelfOrganizingMap", values: Floats, ax: Axes, label: str, cmap:
     is_chain = len(som.shape_) == 1 or som.shape_[0] * 4 < som.shape_[-1]
     bar = ax.inset_axes((0, -0.6, 1, 0.3) if is_chain else (1.04, 0, 0.06, 1))
     side = "bottom" if is_chain else "right"
-    ax.figure.colorbar(tiles, bar, location=side, label=label, ticks=MaxNLocator(4))
+    ticks = MaxNLocator(4, integer=True)
+    ax.figure.colorbar(tiles, bar, location=side, label=label, ticks=ticks)
     return ax
 
 
 def u_matrix(som: "SelfOrganizingMap", ax: Axes | None = None) -> Axes:
     """Draw each unit's mean distance to its neighbours: dark ridges part the groups."""
     check_is_fitted(som)
-    return _shade(som, som.u_matrix_, _axes(ax), "Distance to neighbours", "bone_r")
+    return _shade(som, som.u_matrix_, _axes(ax), "Distance to neighbours", _RIDGES)
 
 
 def hits(som: "SelfOrganizingMap", X: MatrixLike = None, ax: Axes | None = None) -> Axes:
@@ -101,7 +104,7 @@ def component_planes(
         box = (place + 0.03) / across, 1 - (row + 0.96) / down, 0.66 / across, 0.8 / down
         panel = _shade(som, values[:, column], ax.inset_axes(box), "", "viridis")
         panel.set_title(str(names[column])[:26], size="small", parse_math=False)
-        panel.child_axes[0].tick_params(labelsize="x-small")  # type: ignore[attr-defined]
+        panel.child_axes[0].tick_params(labelsize="x-small")
     return ax
 
 
