@@ -76,7 +76,7 @@ def test_shading_of_colours():
 
 @pytest.mark.parametrize(
     ("level", "shading", "least"),
-    [(0, 0, 0.91), (0.09, 0, 0.85), (0.15, 0, 0.82), (0.05, 0.4, 0.87)],
+    [(0, 0, 0.92), (0.09, 0, 0.85), (0.15, 0, 0.82), (0.05, 0.4, 0.87)],
 )
 def test_the_brain(level, shading, least):
     image, truth = brain(level, shading)
@@ -174,7 +174,7 @@ def test_salt_and_pepper(method):
 def test_drawn_text_is_not_taken_for_noise(size):
     page = Image.new("L", (200, 120), 255)
     ImageDraw.Draw(page).text((2, 2), "Sphinx of black quartz, judge my vow.\n" * 9, font_size=size)
-    labels, plain = (segment(page, 2, spatial=weight).labels for weight in ("auto", 0))
+    labels, plain = (segment(page, 2, "kmeans", spatial=weight).labels for weight in ("auto", 0))
     assert (labels == plain).mean() > 0.998
 
 

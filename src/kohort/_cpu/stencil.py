@@ -158,6 +158,15 @@ class Stencil:
         """For each axis of `mask`, the indices of some positions in a plane."""
         return np.subtract(np.unravel_index(positions - _WIDTH, np.add(self.mask.shape, 2)), 1)
 
+    def count_alike(self, values: Integers) -> Integers:
+        """For each position in a plane of integers, how many neighbours have its value."""
+        counts = np.zeros(self.size, np.uint8)
+        for offset in self.offsets[self.offsets > 0]:
+            same = values[offset:] == values[:-offset]
+            counts[offset:] += same
+            counts[:-offset] += same
+        return counts
+
     def average(self, planes: Floats, closeness: Floats, guide: Floats | None = None) -> Floats:
         """The mean over each window's part of the mask, with a weight for each of the `steps`.
 
@@ -179,9 +188,7 @@ class NeighbourlyPass:
     def __init__(self, stencil: Stencil, planes: Floats, k: int, weight: float) -> None:
         self.stencil, self.planes = stencil, planes
         self.layout = stencil.layout._replace(offsets=stencil.offsets[stencil.offsets != 0])
-        counts = np.zeros(stencil.size, np.uint8)
-        for offset in self.layout.offsets:
-            counts += np.roll(stencil.inside, offset)
+        counts = stencil.count_alike(stencil.inside)
         self.penalties = np.divide(weight, np.maximum(counts, 1), dtype=np.float32)
         self.memberships, *self.strangeness = aligned_zeros((3, k, stencil.size), np.float32)
 

@@ -13,7 +13,7 @@ from kohort._algorithms.fuzzy import FuzzyState, fuzzy_sums
 from kohort._algorithms.fuzzy_search import EXPONENTS, gaps
 from kohort._algorithms.kmeans import kmeans
 from kohort._algorithms.lloyd import Objective, descend, hard_sums
-from kohort._algorithms.mixture import Mixture, expectation_maximisation
+from kohort._algorithms.mixture import Mixture, expectation_maximisation, gaussian_sums, maximise
 from kohort._algorithms.sampling import sample
 from kohort._algorithms.seeding import plus_plus
 from kohort._algorithms.spatial.smoothing import blend, denoise
@@ -27,6 +27,7 @@ _POOL = 100_000
 _FUZZY_POOL = 50_000
 _MIXTURE_STOPPING = Stopping(max_iter=300, tol=2e-3)
 _STOPPING = Stopping(max_iter=300, tol=2e-4)
+_PURIFYING_STEPS = 3
 _AS_GOOD = 1.01  # as k-means, by its own cost
 _MOST_PENALISED_EXPONENT = 1.5
 _KERNEL_WIDTH = 5 / 3  # in gaps between centres
@@ -40,6 +41,8 @@ class Pixels(NamedTuple):
     planes: Floats
     centres: Floats
     weight: float
+    uses_neighbours: bool
+    """False if they were ruled out, rather than given no weight for lack of noise."""
     m: float | None = None
     """The fuzzy exponent, or None for the greatest that keeps the centres apart."""
 
@@ -80,7 +83,7 @@ def mixture_around(
 
 def _smoothed(pixels: Pixels, rng: np.random.Generator) -> tuple[MemoryRows, MemoryRows, Floats]:
     """The denoised rows, a large sample of them, and their rough centres."""
-    stencil, planes, centres, weight, _ = pixels
+    stencil, planes, centres, weight = pixels[:4]
     rows = as_rows(stencil, denoise(stencil, planes, weight, centres))
     centres = rough_centres(rows, len(centres), rng)
     return rows, sample(rows, _POOL, rng, centres), centres
@@ -98,18 +101,36 @@ def hard(pixels: Pixels, rng: np.random.Generator) -> Partition:
     return Partition(found.centres, labels, partial(_one_hot, labels, len(start)), found.run)
 
 
+def _purities(stencil: Stencil, labels: Integers) -> Floats:
+    """The square of the share of each pixel's window that has its label."""
+    plane = np.zeros(stencil.size, np.uint8)
+    plane[stencil.inside] = labels + 1
+    alike, present = (stencil.count_alike(p)[stencil.inside] + 1 for p in (plane, stencil.inside))
+    return (alike / present) ** 2
+
+
 def gaussian(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """A mixture with one shared covariance, on the denoised pixels.
 
-    It differs from k-means in letting segments differ in size, and bands vary together.
+    It differs from k-means in letting segments differ in size, and bands vary together. A pixel on
+    an edge mixes two segments, so the last steps take the means and the covariance from the others.
     """
     rows, pool, centres = _smoothed(pixels, rng)
     floor = Floor((_LEAST_DEVIATION * gaps(centres)[0]) ** 2 if len(centres) > 1 else None)
     start = mixture_around(pool, centres, "tied", floor, rng)
     run = drive(expectation_maximisation(pool, start, floor), _MIXTURE_STOPPING)
-    posterior = partial(rows.shard.posterior, run.state.updated.gaussians)
+    mixture = run.state.updated
+    if pixels.uses_neighbours:
+        labels = rows.shard.posterior(mixture.gaussians, "labels")
+        purities = _purities(pixels.stencil, labels)
+        interior = sample(rows.like(rows.X, purities), _POOL, rng, mixture.means)
+        for _ in range(_PURIFYING_STEPS):
+            sizes = maximise(gaussian_sums(pool, mixture.gaussians), "tied", floor).weights
+            mixture = maximise(gaussian_sums(interior, mixture.gaussians), "tied", floor)
+            mixture = mixture._replace(weights=sizes)
+    posterior = partial(rows.shard.posterior, mixture.gaussians)
     memberships = partial(posterior, "responsibilities")
-    return Partition(run.state.updated.means, posterior("labels"), memberships, run)
+    return Partition(mixture.means, posterior("labels"), memberships, run)
 
 
 def _with_scatter(pixels: Pixels) -> MemoryRows:
@@ -117,7 +138,7 @@ def _with_scatter(pixels: Pixels) -> MemoryRows:
 
     That is the squared distance of the blended pixel, plus the scatter of its window.
     """
-    stencil, planes, _, weight, _ = pixels
+    stencil, planes, _, weight = pixels[:4]
     squares = np.einsum("dp,dp->p", planes, planes)
     blended = blend(stencil, np.vstack([planes, squares]), weight)
     blended[-1] -= np.einsum("dp,dp->p", blended[:-1], blended[:-1])
@@ -169,7 +190,7 @@ def _neighbourly_states(
 
 def kernel_fuzzy(pixels: Pixels, rng: np.random.Generator) -> Partition:
     """Kernel fuzzy c-means that leans to the neighbours' memberships (SKFCM: Zhang & Chen 2004)."""
-    stencil, planes, start, weight, _ = pixels
+    stencil, planes, start, weight = pixels[:4]
     sigma = _KERNEL_WIDTH * float(np.median(gaps(start))) if len(start) > 1 else 1.0
     # At 2, noisy memberships are so even that the penalty hardly tells the centres apart.
     exponents = [m for m in EXPONENTS if m <= _MOST_PENALISED_EXPONENT or not weight]

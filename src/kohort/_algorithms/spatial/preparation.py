@@ -58,7 +58,8 @@ def prepare(
     spread = values[:: 1 + len(X) // _SAMPLE].std(axis=0, dtype=float)
     varies = values.any(axis=0)
     del values
-    if weight != 0:
+    uses_neighbours = weight != 0
+    if uses_neighbours:
         remove_impulses(stencil, planes, windows)
     noise = noise_levels(planes, windows)
     if method == "gmm":  # no band's unit matters to a mixture, so none may matter to its start
@@ -70,7 +71,7 @@ def prepare(
 
     noise /= divisors
     # Blending lets k-means see through noise, but in a clean image it would only invent mixtures.
-    is_noisy = weight != 0 and (noise * divisors > spread / _BEST_SIGNAL_TO_NOISE).any()
+    is_noisy = uses_neighbours and (noise * divisors > spread / _BEST_SIGNAL_TO_NOISE).any()
     rough = blend(stencil, planes, _ROUGH_WEIGHT, falloff=4) if is_noisy else planes
     centres = rough_centres(as_rows(stencil, rough), k, rng)
     if weight is None:
@@ -78,4 +79,4 @@ def prepare(
         if method in _MOST_FUZZY_WEIGHT:  # these reach across edges, so fine detail limits them
             sharpest = blending_weight(stencil, planes, windows, noise) / 2  # labels need less
             weight = min(weight, sharpest, _MOST_FUZZY_WEIGHT[method])
-    return Pixels(stencil, planes, centres, weight), units
+    return Pixels(stencil, planes, centres, weight, uses_neighbours), units

@@ -24,6 +24,7 @@ from kohort._types import Floats, Integers
 # A freer field always fits better, by soaking up real structure. So each degree must raise the mean
 # log likelihood by its price.
 _PRICES = 0.02, 0.25, 0.4
+_OFFSET_PRICE = 0.1  # one segment alone fits either kind, and uneven light multiplies
 _DEGREE = len(_PRICES)
 _SAMPLE = 16_000
 _PAIRS = 4000
@@ -199,7 +200,10 @@ def fit_field(pixels: Pixels, zero: Floats, rng: np.random.Generator) -> Field:
         evidence.start(0, k, rng, is_gain=False), 2 * _ITERATIONS, is_gain=False
     )
     fields = [Field(evidence.terms[:0], flat.coefficients, False, 0.0)]
-    is_light = (evidence.X + evidence.X.max(axis=0) / 10 > 0).mean() > 0.99
-    for is_gain in (False, True) if is_light else (False,):
-        fields += evidence.fields(flat, rng, is_gain=is_gain)
+    offsets = evidence.fields(flat, rng, is_gain=False)
+    if (evidence.X + evidence.X.max(axis=0) / 10 > 0).mean() > 0.99:  # the pixels could be light
+        fields += (field._replace(score=field.score - _OFFSET_PRICE) for field in offsets)
+        fields += evidence.fields(flat, rng, is_gain=True)
+    else:
+        fields += offsets
     return max(fields, key=lambda field: field.score)
