@@ -118,6 +118,7 @@ def test_repeats_and_weights():
     assert_same_groups(ISODATA(5, random_state=0).fit_predict(R), R.ravel())
     model = ISODATA(2, random_state=0).fit(np.r_[B, [[1e15]]], sample_weight=[1, 1, 2, 1, 1, 1, 0])
     assert (sorted(model.cluster_centers_.ravel()), model.inertia_) == ([1.25, 11], 4.75)
+    assert ISODATA(1).fit(np.tile([[1.0], [3]], (50, 1))).cluster_centers_.tolist() == [[2]]
     X, groups = six_groups()
     assert_same_groups(ISODATA(4, random_state=0).fit(X, sample_weight=1e-6).labels_, groups)
 

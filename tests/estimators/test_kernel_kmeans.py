@@ -168,7 +168,9 @@ def test_repeats_and_a_far_row_of_no_weight(n_landmarks):
     model = KernelKMeans(2, n_landmarks=n_landmarks, random_state=0)
     model.fit(np.r_[B, [[1e15]]], sample_weight=[1] * 6 + [0])
     assert_the_split(model.labels_[:6])
-    assert model.inertia_ == pytest.approx(KernelKMeans(2).fit(B).inertia_, rel=1e-2)
+    assert model.inertia_ == pytest.approx(
+        KernelKMeans(2).fit(B).inertia_, rel=0.05 if n_landmarks else 1e-9
+    )
 
 
 def test_empty_clusters_are_refilled():

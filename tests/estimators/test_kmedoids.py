@@ -192,6 +192,7 @@ def test_threads_do_not_show():
         ({"init": B[:2]}, B, "2 row indices"),
         ({"metric": "gower"}, [[1, "a"], [None, None], [2, "b"]], "Row 1 of X has no values"),
         ({"metric": "gower"}, np.r_[B, [[np.inf]]], "infinity"),
+        ({"metric": "gower"}, B.astype("i8") + 2**60, "beyond the precision"),
     ],
 )
 def test_bad_input(options, X, message):

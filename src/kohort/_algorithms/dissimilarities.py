@@ -1,11 +1,12 @@
 """The distances between rows, a strip at a time: computed on demand, stored, or given."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from kohort._algorithms.distinct import weights_of
-from kohort._cpu.swaps import Strip, take_roots
+from kohort._cpu.swaps import SCREENED_METRICS, Strip, Swaps, take_roots
 from kohort._memory import available_bytes
 from kohort._metrics import Metric, TableMetric
 from kohort._rows.memory import MemoryRows
@@ -14,6 +15,11 @@ from kohort._types import Floats, Integers
 _STRIP = 256
 _COLUMNS_WORTH_STORING = 128  # with fewer, measuring again beats writing and reading a matrix
 _SUMMED_AT_ONCE = 1 << 20
+
+
+def batches(candidates: Integers) -> list[Integers]:
+    """As many at a time as a strip takes."""
+    return np.split(candidates, range(_STRIP, len(candidates), _STRIP))
 
 
 def numbered_rows(n: int, weights: Floats | None, threads: int) -> MemoryRows:
@@ -41,8 +47,10 @@ class Dissimilarities:
 
     def __init__(self, rows: MemoryRows, metric: Metric) -> None:
         self.rows, self.metric, self.weights = rows, metric, weights_of(rows)
-        self.starts = range(0, len(rows), _STRIP)
-        """The first candidate of each strip."""
+        is_narrow = isinstance(rows.X, np.ndarray) and rows.shape[1] < _COLUMNS_WORTH_STORING
+        self._is_quick = is_narrow and isinstance(metric, str)
+        self.can_screen = is_narrow and metric in SCREENED_METRICS
+        """Whether all swaps can be priced without writing distances down."""
         self._matrix: Floats | None = None
         if isinstance(metric, Precomputed) and len(metric.matrix) == len(rows):
             in_order = np.array_equal(row_numbers(rows.X), np.arange(len(rows)))
@@ -63,12 +71,23 @@ class Dissimilarities:
             take_roots(table, self.rows.threads)
         return table
 
-    def strip(self, first: int) -> Strip:
-        """From all rows to the candidates from `first` on."""
-        width = min(_STRIP, len(self) - first)
-        if self._matrix is not None:
-            return Strip(self._matrix, first, width)
-        return Strip(self.to(np.arange(first, first + width)), 0, width)
+    def strip(self, candidates: Integers) -> Strip:
+        """From all rows to one of the `batches` of candidates."""
+        if self._matrix is None or (np.diff(candidates) != 1).any():
+            return Strip(self.to(candidates), 0, len(candidates))
+        return Strip(self._matrix, int(candidates[0]), len(candidates))
+
+    def strips(self) -> Iterator[Strip]:
+        """The whole matrix."""
+        return map(self.strip, batches(np.arange(len(self))))
+
+    def best_changes(self, swaps: Swaps) -> Floats:
+        """The change in cost from each row's best swap. Rows of weight 0 have none."""
+        if self.can_screen and self._matrix is None:
+            changes = swaps.screen(self.rows.X, str(self.metric))
+        else:
+            changes = np.concatenate([swaps.best_changes(strip) for strip in self.strips()])
+        return np.where(self.weights > 0, changes, np.inf)
 
     def summed(self, candidates: Integers, members: Integers, weights: Floats) -> Floats:
         """Each candidate's weighted sum of distances to `members`."""
@@ -90,17 +109,13 @@ class Dissimilarities:
 
     def store_if_worthwhile(self, budget: float) -> None:
         """Store distances that are slow to measure, if they fit with room to spare."""
-        is_dense = isinstance(self.rows.X, np.ndarray)
-        is_quick = isinstance(self.metric, str) and self.rows.shape[1] < _COLUMNS_WORTH_STORING
-        if not (is_dense and is_quick) and self.bytes_to_store() < min(
-            budget, available_bytes() / 2
-        ):
+        if not self._is_quick and self.bytes_to_store() < min(budget, available_bytes() / 2):
             self.store()
 
     def store(self) -> None:
         """Measure the lower triangle, and mirror it."""
         n = len(self)
-        for first in self.starts if self._matrix is None else ():
+        for first in range(0, n, _STRIP) if self._matrix is None else ():
             span = slice(first, min(first + _STRIP, n))
             table = self.to(np.arange(n)[span], slice(first, None))
             if first == 0:

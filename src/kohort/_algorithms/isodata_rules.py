@@ -117,7 +117,7 @@ def _groups_apart(
     """The centres of the groups that lie apart, if there are from a third to twice as many."""
     count = min(2 * desired + _SPARE_PIECES, len(pool), int(counts.sum()) // _LEAST_GROUP)
     fewest = max(2, desired / 3)
-    if count < fewest:
+    if count < fewest or desired == 1:
         return None
     labels = pool.shard.nearest(kmeans(pool, count, rng).centres, "euclidean")
     X = as_points(pool.X)

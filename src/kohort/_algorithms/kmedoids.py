@@ -15,6 +15,7 @@ from kohort._algorithms.pam import (
     clara,
     fasterpam,
     pam,
+    shortlisted_fasterpam,
 )
 from kohort._algorithms.sampling import sample
 from kohort._algorithms.seeding import plus_plus
@@ -104,6 +105,8 @@ def _restarts(
     elif search.method == "fasterpam":
         pairs.store_if_worthwhile(budget)
     descend = _SEARCHES[search.method]
+    if descend is fasterpam and pairs.can_screen and _is_drawn(init):  # any order will do
+        descend = shortlisted_fasterpam
     runs = (
         drive(descend(pairs, _start(pairs, k, init, rng)), search.stopping, search.progress)
         for _ in range(search.n_init if _is_drawn(init) else 1)

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kohort._algorithms.dissimilarities import Dissimilarities
+from kohort._algorithms.dissimilarities import Dissimilarities, batches
 from kohort._algorithms.driver import Stopping, drive
 from kohort._algorithms.sampling import shuffled
-from kohort._cpu.swaps import Ranking, Strip, Swaps, price
+from kohort._cpu.swaps import Ranking, Swaps, price
 from kohort._metrics import Metric, as_distances
 from kohort._passes import Shard, pin
 from kohort._rows.base import Rows
 from kohort._types import Integers
 
 CLARA_SAMPLES = 5
+_SHORTLIST, _BRIEFLY = 256, Stopping(max_iter=5)
 _FIRST_JURY = 24
 _ROUNDING = 1e-12
 
@@ -49,7 +50,7 @@ def build(pairs: Dissimilarities, k: int) -> Integers:
     # Against a medoid at 0 with no runner-up, the loss of a candidate is its whole cost.
     ranking = Ranking(pairs.weights, np.zeros((n, 2), np.int32), np.tile([0, np.inf], (n, 1)))
     for step in range(k):
-        strips = map(pairs.strip, pairs.starts)
+        strips = pairs.strips()
         costs = np.concatenate(
             [price(strip, ranking, 1, pairs.rows.threads)[0, : strip.width] for strip in strips]
         )
@@ -69,22 +70,41 @@ def pam(pairs: Dissimilarities, medoids: Integers) -> Iterator[MedoidState]:
     """In each pass, make the best of all swaps."""
     swaps = _swaps(pairs, medoids)
     while True:
-        changes = np.concatenate([swaps.best_changes(pairs.strip(at)) for at in pairs.starts])
-        best = int(np.where(pairs.weights > 0, changes, np.inf).argmin())
-        made = swaps.swap_eagerly(Strip(pairs.to(np.array([best])), 0, 1), best)
+        best = pairs.best_changes(swaps).argmin(keepdims=True)
+        made = swaps.swap_eagerly(pairs.strip(best), best)
         yield MedoidState(swaps.medoids, swaps.cost, made)
+
+
+def _cycles(pairs: Dissimilarities, swaps: Swaps, candidates: Integers) -> Iterator[MedoidState]:
+    groups = batches(candidates)
+    unsettled, strip = len(groups), None
+    while True:
+        for group in groups:
+            strip = pairs.strip(group) if strip is None or len(groups) > 1 else strip
+            unsettled = len(groups) if swaps.swap_eagerly(strip, group) else unsettled - 1
+            if not unsettled:
+                break
+        yield MedoidState(swaps.medoids, swaps.cost, unsettled)
 
 
 def fasterpam(pairs: Dissimilarities, medoids: Integers) -> Iterator[MedoidState]:
     """Visit the rows in a cycle and swap each in if that pays, until a whole cycle is quiet."""
-    swaps, unsettled = _swaps(pairs, medoids), len(pairs.starts)
+    return _cycles(pairs, _swaps(pairs, medoids), np.arange(len(pairs)))
+
+
+def shortlisted_fasterpam(pairs: Dissimilarities, medoids: Integers) -> Iterator[MedoidState]:
+    """FasterPAM among the rows whose swaps look best, until no swap of any row pays.
+
+    Most rows are never near to paying, and pricing them all at once is quicker than in turn.
+    """
+    swaps, n = _swaps(pairs, medoids), len(pairs)
+    size = min(n, max(_SHORTLIST, n // 16, 2 * len(medoids)))
+    drive(_cycles(pairs, swaps, np.linspace(0, n - 1, size, dtype=np.intp)), _BRIEFLY)
     while True:
-        for first in pairs.starts:
-            swapped = swaps.swap_eagerly(pairs.strip(first), first)
-            unsettled = len(pairs.starts) if swapped else unsettled - 1
-            if not unsettled:
-                break
-        yield MedoidState(swaps.medoids, swaps.cost, unsettled)
+        changes, before = pairs.best_changes(swaps), swaps.cost
+        if changes.min() < 0:
+            drive(_cycles(pairs, swaps, np.argsort(changes, kind="stable")[:size]), _BRIEFLY)
+        yield MedoidState(swaps.medoids, swaps.cost, before - swaps.cost)
 
 
 def _finalists(pairs: Dissimilarities, members: Integers, rng: np.random.Generator) -> Integers:

@@ -5,18 +5,30 @@ row gains ``min(d - near, 0)`` whichever medoid leaves, and loses ``clip(d, near
 more if its own medoid does. Neither has a branch.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kohort._cpu.compiler import kernel, subroutine
-from kohort._cpu.memory import aligned_zeros, lanes, load, load_first, round_up, store, store_first
-from kohort._cpu.simd import convert, fma, maximum, minimum, sqrt
+from kohort._cpu.compiler import inlined, kernel, subroutine
+from kohort._cpu.memory import (
+    aligned_zeros,
+    lanes,
+    load,
+    load_first,
+    peek,
+    round_up,
+    store,
+    store_first,
+)
+from kohort._cpu.pairwise import TAGS
+from kohort._cpu.simd import convert, fma, maximum, minimum, sqrt, zeros
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
+from kohort._cpu.tile import ROWS, consecutive, pack_panels, six, tile
 from kohort._cpu.vector import REGISTER_BYTES
 from kohort._types import Floats, Integers
 
+SCREENED_METRICS = ("euclidean", "manhattan", "chebyshev")
 _WIDTH = REGISTER_BYTES // 8
 _ROOTS_PER_PART = 1 << 14
 _LEAST_GAIN = 1e-12  # of the cost: smaller gains may be rounding, which could cycle
@@ -52,6 +64,12 @@ def take_roots(squares: Floats, threads: int) -> None:
     share(_roots, squares, threads=threads, work=squares.size / 2)
 
 
+@inlined
+def _gain_and_loss(distances: Any, near: float, second: float) -> tuple[Any, Any]:
+    d = convert(distances, np.float64)
+    return minimum(d, near) - near, minimum(maximum(d, near), second) - near
+
+
 @subroutine
 def _add_row(strip: Strip, ranking: Ranking, row: int, weight: float, prices: Floats) -> None:
     """Add a row's losses to its medoid's line of `prices`, and its gains to the last line."""
@@ -59,8 +77,8 @@ def _add_row(strip: Strip, ranking: Ranking, row: int, weight: float, prices: Fl
     losses, gains = ranking.labels[row, 0] * stride, (len(prices) - 1) * stride
     start = row * strip.table.shape[1] + strip.column
     for at in range(0, strip.width, _WIDTH):
-        d = convert(load_first(strip.table, start + at, _WIDTH, strip.width - at), np.float64)
-        gain, loss = minimum(d, near) - near, minimum(maximum(d, near), second) - near
+        distances = load_first(strip.table, start + at, _WIDTH, strip.width - at)
+        gain, loss = _gain_and_loss(distances, near, second)
         store(prices, gains + at, fma(gain, weight, load(prices, gains + at, _WIDTH)))
         store(prices, losses + at, fma(loss, weight, load(prices, losses + at, _WIDTH)))
 
@@ -82,6 +100,42 @@ def price(strip: Strip, ranking: Ranking, k: int, threads: int) -> Floats:
     for part in parts[1:]:
         parts[0] += part
     return parts[0]
+
+
+@kernel
+def _screen(
+    tickets: Integers,
+    worker: int,
+    tag: Any,
+    is_squared: bool,
+    X: Floats,
+    panels: Floats,
+    ranking: Ranking,
+    scratch: Floats,
+    changes: Floats,
+) -> None:
+    n, d, width, losses = len(ranking.weights), X.shape[1], lanes(panels, 2), scratch[worker]
+    for panel in claimed(tickets, len(panels), 1):
+        gains = zeros(np.float64, width)
+        for label in range(len(losses)):
+            store(losses, label * width, gains)
+        for first in range(0, n, ROWS):
+            start = six(zeros(panels.dtype, width))
+            measured = tile(tag, start, X, consecutive(first, d), panels, panel)
+            for r in range(min(ROWS, n - first)):
+                row, distances = first + r, sqrt(measured[r]) if is_squared else measured[r]
+                near, second = (
+                    peek(ranking.distances, 2 * row),
+                    peek(ranking.distances, 2 * row + 1),
+                )
+                weight, at = peek(ranking.weights, row), peek(ranking.labels, 2 * row) * width
+                gain, loss = _gain_and_loss(distances, near, second)
+                gains = fma(gain, weight, gains)
+                store(losses, at, fma(loss, weight, load(losses, at, width)))
+        least = load(losses, 0, width)
+        for label in range(1, len(losses)):
+            least = minimum(least, load(losses, label * width, width))
+        store(changes, panel * width, gains + least)
 
 
 @subroutine
@@ -131,7 +185,7 @@ def _replace(
 @kernel
 def _swap_eagerly(
     strip: Strip,
-    first: int,
+    candidates: Integers,
     prices: Floats,
     medoids: Integers,
     to_medoids: Floats,
@@ -144,13 +198,14 @@ def _swap_eagerly(
         for label in range(1, k):
             if prices[label, lane] < prices[leaving, lane]:
                 leaving = label
-        if prices[leaving, lane] + prices[k, lane] >= 0 or ranking.weights[first + lane] == 0:
+        change, candidate = prices[leaving, lane] + prices[k, lane], candidates[lane]
+        if change >= 0 or ranking.weights[candidate] == 0:
             continue
         for row in range(len(column)):
             column[row] = strip.table[row, strip.column + lane]
         if _is_worthwhile(column, leaving, ranking):
             _replace(leaving, column, to_medoids, ranking, strip, prices)
-            medoids[leaving] = first + lane
+            medoids[leaving] = candidate
             swaps += 1
     return swaps
 
@@ -175,8 +230,18 @@ class Swaps:
         prices = price(strip, self.ranking, len(self.medoids), self.threads)[:, : strip.width]
         return prices[:-1].min(axis=0) + prices[-1]
 
-    def swap_eagerly(self, strip: Strip, first: int) -> int:
-        """Make each candidate's best swap in turn, if it pays. They start at row `first`."""
+    def screen(self, X: Floats, metric: str) -> Floats:
+        """`best_changes` for all the rows, straight off the tile, for the `SCREENED_METRICS`."""
+        (n, d), panels = X.shape, pack_panels(X, self._to_medoids.dtype)
+        padded, width = np.zeros((round_up(n, ROWS), d), panels.dtype), panels.shape[2]
+        padded[:n], changes = X, np.empty(len(panels) * width)
+        scratch = aligned_zeros((self.threads, len(self.medoids), width), np.float64)
+        job = TAGS[metric], metric == "euclidean", padded, panels, self.ranking, scratch, changes
+        share(_screen, *job, threads=self.threads, work=n * n * (d + 20) / width)
+        return changes[:n]
+
+    def swap_eagerly(self, strip: Strip, candidates: Integers) -> int:
+        """Make each candidate's best swap in turn, if it pays."""
         prices = price(strip, self.ranking, len(self.medoids), self.threads)
         state = self.medoids, self._to_medoids, self.ranking, self._column
-        return _swap_eagerly(strip, first, prices, *state)
+        return _swap_eagerly(strip, candidates, prices, *state)

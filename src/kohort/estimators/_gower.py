@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 from kohort._cpu.gower import GAP
 from kohort._types import Array, Floats, MatrixLike
+from kohort.estimators._input import memory_rows
 
 Scale: TypeAlias = tuple[float, float] | list[str]
 """A column of numbers has its least value and range; one of categories, their names."""
@@ -21,10 +22,16 @@ def _with_gaps(values: MatrixLike, gaps: Array) -> Array:
     return np.where(gaps, np.array(None), np.asarray(values, object))
 
 
+def _numbers(values: Array) -> Floats:
+    if values.dtype.kind in "iu" and len(values):  # refuses those that float64 would make equal
+        values = memory_rows(values[:, None], name="a table's integers").X[:, 0]
+    return values.astype(np.float64)
+
+
 def _plain_column(values: Array) -> Column:
     """Numbers if every value is one, or a date, and otherwise text."""
     if values.dtype.kind in "fiub":
-        return values.astype(np.float64)
+        return _numbers(values)
     # NaN differs from itself, and pandas' NA neither does nor does not.
     present = [value if str(value == value) == "True" else None for value in values.tolist()]
     if any(isinstance(value, str | bytes) for value in present):
@@ -51,7 +58,7 @@ def _series_column(series: Any) -> Column:
     elif dtype == nw.Duration:
         values = present.dt.total_microseconds().to_numpy().astype(np.float64)
     elif dtype.is_numeric() or dtype == nw.Boolean:
-        values = present.to_numpy().astype(np.float64)
+        values = _numbers(present.to_numpy())
     else:
         values = np.array(list(map(str, present.to_list())), object)
     column = np.full(len(series), None if values.dtype == object else np.nan, values.dtype)
