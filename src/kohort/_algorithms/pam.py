@@ -70,7 +70,7 @@ def pam(pairs: Dissimilarities, medoids: Integers) -> Iterator[MedoidState]:
     """In each pass, make the best of all swaps."""
     swaps = _swaps(pairs, medoids)
     while True:
-        best = pairs.best_changes(swaps).argmin(keepdims=True)
+        best = pairs.best_changes(swaps).argmin(axis=0, keepdims=True)
         made = swaps.swap_eagerly(pairs.strip(best), best)
         yield MedoidState(swaps.medoids, swaps.cost, made)
 
