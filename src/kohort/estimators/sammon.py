@@ -206,7 +206,7 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def _place_all(self, rows: Rows, points: Floats, metric: Metric) -> Floats:
         bare = copy.copy(self)
-        bare.__dict__.pop("embedding_", None)  # this travels to Dask's workers, and that may be lazy
+        bare.__dict__.pop("embedding_", None)  # the copy goes to Dask's workers; this may be lazy
         return rows.collect(lambda shard: bare._place(shard, np.arange(len(shard)), points, metric))
 
     def _judge(self, rows: Rows, points: Floats, metric: Metric, rng: np.random.Generator) -> float:
