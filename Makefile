@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu interpreter
+.PHONY: demo test lint api bench gpu interpreter
 
 demo: .venv/.base
 	$(BIN)/kohort cluster example:wine -k 3
@@ -15,6 +15,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The API reference, from the docstrings.
+api: .venv/.dev
+	$(BIN)/pdoc --docformat numpy --output-directory build/api kohort kohort.scores kohort.plot
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(RACES)
