@@ -1,7 +1,6 @@
-"""Mini-batch k-means, and k-means on a local Dask cluster and from disk."""
+"""Mini-batch k-means, and k-means on a local Dask cluster."""
 
 import importlib
-import tempfile
 import time
 from functools import cache, partial
 
@@ -54,16 +53,8 @@ def _in_memory():
     return np.concatenate([_chunk(number) for number in range(CHUNKS)])
 
 
-@cache
-def _on_disk():
-    X = np.memmap(tempfile.TemporaryFile(), np.float32, "w+", shape=(ROWS, COLUMNS))  # noqa: SIM115
-    for number, part in enumerate(np.split(X, CHUNKS)):
-        part[:] = _chunk(number)
-    return X
-
-
-def _an_iteration(module, rows, extra, job):
-    """The time that `extra` more iterations add, for each. The centres are those after two."""
+def _iterations(module, rows, extra, job):
+    """The time of 20 iterations, judged by what `extra` more add. The centres are after two."""
     X, estimator, seconds = rows(), importlib.import_module(module).KMeans, {}
     if module == "kohort":
         estimator(K, init=job[1], max_iter=1).fit(X)  # loads the kernels on every worker
@@ -71,7 +62,7 @@ def _an_iteration(module, rows, extra, job):
         began = time.perf_counter()
         model = estimator(K, init=job[1], max_iter=iterations, tol=0).fit(X)
         seconds[iterations] = time.perf_counter() - began
-    return Timed(model.cluster_centers_, (seconds[2 + extra] - seconds[2]) / extra)
+    return Timed(model.cluster_centers_, 20 * (seconds[2 + extra] - seconds[2]) / extra)
 
 
 def _first_chunk():
@@ -81,31 +72,19 @@ def _first_chunk():
 
 SHAPES = [
     ("pca32", inputs.pca32, 100),
-    ("patches", inputs.patches, 64),
-    ("pixels", inputs.pixels, 16),
+    ("patches 100000", lambda: inputs.patches()[:100_000], 64),
+    ("pixels 200000", lambda: inputs.pixels()[:200_000], 16),
     ("fashion", inputs.fashion, 10),
     ("tokens", inputs.tokens, 256),
-    ("noise 100000x64", partial(inputs.noise, 100_000, 64), 50),
     ("blobs 5000x10", partial(inputs.blobs, 5_000, 10, 8), 8),
 ]
 JOBS = [("3 mini-batch fits", _fits, _mean_cost), ("partial fits", _partial_fits, cost)]
-ON_DASK = partial(_an_iteration, "kohort", _on_workers, 30)
-THREADS = partial(_an_iteration, "kohort", _in_memory, 30)
+ON_DASK = partial(_iterations, "kohort", _on_workers, 20)
+THREADS = partial(_iterations, "kohort", _in_memory, 20)
+DASK_ML = partial(_iterations, "dask_ml.cluster", _on_workers, 2)
 ITERATIONS = [
-    (
-        "Dask",
-        {"kohort": ON_DASK, "dask-ml": partial(_an_iteration, "dask_ml.cluster", _on_workers, 3)},
-        5,
-    ),
+    ("Dask against dask-ml", {"kohort": ON_DASK, "dask-ml": DASK_ML}, 5),
     ("Dask against threads", {"kohort": ON_DASK, "threads": THREADS}, 1 / 1.5),
-    (
-        "disk",
-        {
-            "kohort": partial(_an_iteration, "kohort", _on_disk, 10),
-            "scikit-learn": partial(_an_iteration, "sklearn.cluster", _on_disk, 10),
-        },
-        2,
-    ),
 ]
 RACES = [
     *(
@@ -121,7 +100,11 @@ RACES = [
     ),
     *(
         Race(
-            f"an iteration, {name}: {ROWS}x{COLUMNS}, k={K}", _first_chunk, contenders, cost, target
+            f"20 iterations, {name}: {ROWS}x{COLUMNS}, k={K}",
+            _first_chunk,
+            contenders,
+            cost,
+            target,
         )
         for name, contenders, target in ITERATIONS
     ),

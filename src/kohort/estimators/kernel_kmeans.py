@@ -144,7 +144,7 @@ class KernelKMeans(ClusterMixin, BaseEstimator):
         )
         result = kernel_kmeans(rows, k, kernel, search, generator(self.random_state))
 
-        self.labels_, self.inertia_ = result.labels, max(result.cost, 0.0)
+        self.labels_, self.inertia_ = rows.as_collected(result.labels), max(result.cost, 0.0)
         self.gamma_ = getattr(result.kernel, "gamma", None) if has_gamma else None
         self.n_landmarks_ = result.n_landmarks
         self.support_, self.support_clusters_, self.support_weights_ = result.means.expansion

@@ -170,7 +170,8 @@ class KMedoids(CentreClusterer):
         elif self.metric == "gower":
             self.coded_medoids_ = points
             self.cluster_centers_ = _gower.original_rows(X, columns, medoids)
-        self.labels_, self.inertia_ = assign(rows, medoids, metric)
+        labels, self.inertia_ = assign(rows, medoids, metric)
+        self.labels_ = rows.as_collected(labels)
         self.cost_history_ = np.array(run.history)
         self.n_iter_, self.converged_ = len(run.history), run.converged
 
