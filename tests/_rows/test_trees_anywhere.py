@@ -14,7 +14,8 @@ def test_recursive_splitting_leaves_the_rows_where_they_are(place, monkeypatch):
     X, groups = X[order], groups[order]
     rows = place(X)
     model = DivisiveClustering(3, compute_full_tree=False, random_state=0).fit(rows)
-    assert model.labels_.tolist() == model.predict(rows).tolist() == groups.tolist()
+    np.testing.assert_array_equal(model.labels_, groups)
+    np.testing.assert_array_equal(model.predict(rows), groups)
     assert model.linkage_[-1, 2] == pytest.approx(X.var(axis=0).sum() * len(X))
 
 

@@ -40,7 +40,7 @@ class Placement:
         self.points, self.measure = points, measure
 
     def place_shard(self, shard: Shard, *, by_shard: bool) -> Integers:
-        """The labels of a shard's rows. With `by_shard`, its own search finds the nearest leaves."""
+        """The labels of a shard's rows. With `by_shard`, it finds the nearest leaves itself."""
         assert self.measure is not None
         X, metric = as_points(shard.take(np.arange(len(shard)))), self.measure.metric
         if not by_shard and metric != "euclidean":
