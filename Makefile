@@ -18,7 +18,7 @@ lint: .venv/.dev
 
 # The API reference, from the docstrings.
 api: .venv/.dev
-	$(BIN)/pdoc --docformat numpy --output-directory build/api kohort kohort.scores kohort.plot
+	$(BIN)/pdoc --docformat numpy --output-directory build/api kohort
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(RACES)
