@@ -12,7 +12,7 @@ from kohort.estimators._input import memory_rows
 from tests.support import blobs
 
 shapes = pytest.mark.parametrize(
-    ("n", "d", "k"), [(1, 1, 1), (37, 1, 2), (700, 3, 7), (513, 17, 4), (300, 38, 13)]
+    ("n", "d", "k"), [(1, 1, 1), (37, 1, 2), (700, 3, 7), (513, 17, 4), (90, 16, 3), (300, 38, 13)]
 )
 
 
@@ -35,7 +35,9 @@ def components(means, full):
 
 
 @shapes
-@pytest.mark.parametrize("fuzziness", [Fuzziness(2), Fuzziness(1.3), Fuzziness(2.5, 6.0)])
+@pytest.mark.parametrize(
+    "fuzziness", [Fuzziness(2), Fuzziness(1.3), Fuzziness(1.1), Fuzziness(3.5, 6.0)]
+)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-11), ("f4", 5e-5)])
 def test_fuzzy_passes(n, d, k, fuzziness, dtype, tolerance):
     X, weights, centres = problem(n, d, k)

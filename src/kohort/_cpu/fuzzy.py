@@ -60,7 +60,7 @@ def _add_moments(
     """Add each row's offset from each centre, times its pull. Three centres share each load."""
     (room, d), width = centres.shape, lanes(panels, 2)
     for j in range(0, k, 3):
-        for column in range(d):
+        for column in range(moments.shape[1] - 1):
             at = j * d + column
             u, v, w = peek(centres, at), peek(centres, at + d), peek(centres, at + 2 * d)
             a = b = c = zeros(pulls.dtype, width)
@@ -131,8 +131,9 @@ class FuzzyPass:
         self.X, self.threads, self.k, self.m = X, threads, k, float(m)
         self.gamma = 0.0 if sigma is None else float(sigma) ** -2
         self.dtype = fuzzy_dtype(X.dtype, magnitude, centres, fuzziness)
-        self.centres = np.zeros((round_up(k, ROWS), d), self.dtype)
-        self.centres[:k] = centres
+        depth = d + (d % 16 == 0)  # a column of zeros spreads the panels over the cache's sets
+        self.centres = np.zeros((round_up(k, ROWS), depth), self.dtype)
+        self.centres[:k, :d] = centres
 
     def sums(self, weights: Floats | None) -> FuzzySums:
         """The objective, and each centre's pull and the mean that it pulls to."""
@@ -140,20 +141,22 @@ class FuzzyPass:
         out = self._run(np.empty(0) if weights is None else weights, unit, 0)
         summed = out.moments[:, : self.k].sum(axis=0)
         objective = float(out.objectives.sum())
-        return FuzzySums.of_moments(objective, summed, self.centres[: self.k], unit)
+        return FuzzySums.of_moments(
+            objective, summed, self.centres[: self.k, : self.X.shape[1]], unit
+        )
 
     def memberships(self) -> Floats:
         """The rows-by-centres table."""
         return self._run(np.empty(0), 1.0, len(self.X)).memberships
 
     def _run(self, weights: Floats, unit: float, kept_rows: int) -> _Output:
-        n, (room, d), dtype = len(self.X), self.centres.shape, self.dtype
+        (n, d), (room, depth), dtype = self.X.shape, self.centres.shape, self.dtype
         step, width = rows_per_part(n, room * d), 8 * LANES // dtype.itemsize
         parts = -(-n // step)
         threads = min(self.threads, parts)
         job = _Problem(self.X, weights, unit, self.centres, self.k, self.m, self.gamma, step)
         scratch = _Scratch(
-            private(threads, (BLOCK // width, d, width), dtype),
+            private(threads, (BLOCK // width, depth, width), dtype),
             private(threads, (BLOCK,), dtype),
             private(threads, (3, BLOCK // width, room, width), dtype),
         )
