@@ -200,7 +200,7 @@ class MiniBatchKMeans(CentreClusterer):
         # Late batches move a centre by less than float32 can show, so float64 is kept as well.
         self._centres, self.counts_, self.n_steps_ = state
         self.cluster_centers_, self.inertia_ = state.centres.astype(rows.dtype), estimate
-        vars(self).pop("labels_", None)
+        self.__dict__.pop("labels_", None)
         if self.compute_labels:
             centres = self.cluster_centers_.astype(np.float64)
             self.inertia_ = float(hard_sums(rows, centres, "euclidean").costs.sum())
