@@ -11,7 +11,7 @@ from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, MatrixLike
 from kohort.estimators._input import memory_rows
 
-_CHUNK_VALUES = 1 << 21
+_CHUNK_VALUES = 1 << 19
 _PROBE = 4096
 _MANY_VECTORS = 20_000
 _CELLS_PER_CODE = 16
