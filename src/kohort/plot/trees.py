@@ -95,7 +95,11 @@ def _name_tips(ax: Axes, upright: bool, texts: list[str], clusters: Integers) ->
     room = pixels * 72 / ax.figure.dpi / len(texts)  # in points
     shown = range(len(texts) if len(texts) <= _MOST_NAMES and room > 2.5 else 0)
     is_turned = upright and max(map(len, texts)) * 6 > room
-    style = {"fontsize": min(10, 0.9 * room), "rotation": 90 * is_turned, "parse_math": False}
+    style: dict[str, Any] = {
+        "fontsize": min(10, 0.9 * room),
+        "rotation": 90 * is_turned,
+        "parse_math": False,
+    }
     axis.set_ticks(shown, [texts[tip] for tip in shown], **style)
     axis.set_tick_params(length=0)
     for text, cluster in zip(axis.get_ticklabels(), clusters, strict=False):
