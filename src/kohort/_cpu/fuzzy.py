@@ -8,7 +8,7 @@ import numpy as np
 from kohort._cpu.blocks import BLOCK, private, rows_per_part, turn, weigh
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.memberships import fuzzify, kernel_cost
-from kohort._cpu.memory import LANES, aligned_zeros, lanes, load, peek, round_up, store
+from kohort._cpu.memory import LANES, lanes, load, peek, round_up, store
 from kohort._cpu.pairwise import working_dtype
 from kohort._cpu.simd import fma, total, zeros
 from kohort._cpu.threads import share
@@ -60,7 +60,7 @@ def _add_moments(
     """Add each row's offset from each centre, times its pull. Three centres share each load."""
     (room, d), width = centres.shape, lanes(panels, 2)
     for j in range(0, k, 3):
-        for column in range(moments.shape[1] - 1):
+        for column in range(d):
             at = j * d + column
             u, v, w = peek(centres, at), peek(centres, at + d), peek(centres, at + 2 * d)
             a = b = c = zeros(pulls.dtype, width)
@@ -131,9 +131,8 @@ class FuzzyPass:
         self.X, self.threads, self.k, self.m = X, threads, k, float(m)
         self.gamma = 0.0 if sigma is None else float(sigma) ** -2
         self.dtype = fuzzy_dtype(X.dtype, magnitude, centres, fuzziness)
-        depth = d + (d % 16 == 0)  # a column of zeros spreads the panels over the cache's sets
-        self.centres = np.zeros((round_up(k, ROWS), depth), self.dtype)
-        self.centres[:k, :d] = centres
+        self.centres = np.zeros((round_up(k, ROWS), d), self.dtype)
+        self.centres[:k] = centres
 
     def sums(self, weights: Floats | None) -> FuzzySums:
         """The objective, and each centre's pull and the mean that it pulls to."""
@@ -141,26 +140,24 @@ class FuzzyPass:
         out = self._run(np.empty(0) if weights is None else weights, unit, 0)
         summed = out.moments[:, : self.k].sum(axis=0)
         objective = float(out.objectives.sum())
-        return FuzzySums.of_moments(
-            objective, summed, self.centres[: self.k, : self.X.shape[1]], unit
-        )
+        return FuzzySums.of_moments(objective, summed, self.centres[: self.k], unit)
 
     def memberships(self) -> Floats:
         """The rows-by-centres table."""
         return self._run(np.empty(0), 1.0, len(self.X)).memberships
 
     def _run(self, weights: Floats, unit: float, kept_rows: int) -> _Output:
-        (n, d), (room, depth), dtype = self.X.shape, self.centres.shape, self.dtype
+        n, (room, d), dtype = len(self.X), self.centres.shape, self.dtype
         step, width = rows_per_part(n, room * d), 8 * LANES // dtype.itemsize
         parts = -(-n // step)
         threads = min(self.threads, parts)
         job = _Problem(self.X, weights, unit, self.centres, self.k, self.m, self.gamma, step)
         scratch = _Scratch(
-            private(threads, (BLOCK // width, depth, width), dtype),
+            private(threads, (BLOCK // width, d, width), dtype),
             private(threads, (BLOCK,), dtype),
             private(threads, (3, BLOCK // width, room, width), dtype),
         )
-        moments = aligned_zeros((parts, round_up(room, 8), d + 1), np.float64)  # whole cache lines
+        moments = private(parts, (room, d + 1), np.float64)
         out = _Output(np.zeros(parts), moments, np.empty((kept_rows, self.k), dtype))
         share(_sweep, job, scratch, out, threads=threads, work=n * (d + room * (d + 8) * 4 / width))
         return out

@@ -42,11 +42,13 @@ def fuzzify(
         least = minimum(least, load(costs, here, width))
     exponent = 1 / (m - 1)
     whole = int(min(exponent + 0.5, _MOST_FACTORS))
-    is_whole = whole > 0 and abs(exponent - whole) < 1e-13  # as for m = 2, 1.5, 1.25, 1.2, 1.1
+    is_whole = whole > 0 and abs(exponent - whole) < 1e-13  # as for m = 1.5, 1.25, 1.2, 1.1
     for here in range(at, stop, stride):
         cost = load(costs, here, width)
         ratio = where(cost > least, least / cost, 1)  # at most 1, so no power overflows
-        if is_whole:
+        if m == 2:
+            share = ratio
+        elif is_whole:
             share = _whole_power(ratio, whole)
         else:
             share = where(ratio > 0, exp(log(ratio) * exponent), 0)
