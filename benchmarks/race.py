@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_PATIENCE = 1.5  # seconds of repeats
+_PATIENCE = 1.0  # seconds of repeats
 
 
 @dataclass(frozen=True)

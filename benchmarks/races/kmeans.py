@@ -89,7 +89,6 @@ DEFAULT_SHAPES = [
     ("patches", inputs.patches, 64),
     ("pixels", inputs.pixels, 16),
     ("fashion", inputs.fashion, 10),
-    ("fashion", inputs.fashion, 200),
     ("separate blobs 50000x10", partial(inputs.blobs, 50_000, 10, 5), 5),
     ("separate blobs 500000x20", partial(inputs.blobs, 500_000, 20, 8), 8),
     ("noise 1000000x1", partial(inputs.noise, 1_000_000, 1), 8),
