@@ -1,6 +1,8 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,3 +19,9 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     assert [target for target in targets if not (page.parent / target).exists()] == []
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)), {"__name__": "manual"})
+
+
+def test_the_gallery_draws(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["gallery.py", str(tmp_path / "gallery.png")])
+    runpy.run_path(ROOT / "examples" / "gallery.py")
+    assert (tmp_path / "gallery.png").read_bytes().startswith(b"\x89PNG")
