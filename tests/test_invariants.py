@@ -79,8 +79,15 @@ def assert_same_state(first, second):
 @each()
 @pytest.mark.parametrize(
     ("unit", "offset", "dtype"),
-    [(1, 1.7e12, "f8"), (1e-9, 0, "f8"), (1e30, 0, "f8"), (64, 5e6, "f4"), (1e20, 0, "f4"), (1e-25, 0, "f4")],
-)  # fmt: skip
+    [
+        (1, 1.7e12, "f8"),
+        (1e-9, 0, "f8"),
+        (1e30, 0, "f8"),
+        (64, 5e6, "f4"),
+        (1e20, 0, "f4"),
+        (1e-25, 0, "f4"),
+    ],
+)
 def test_origin_and_unit_change_no_grouping(estimator, unit, offset, dtype):
     X = (blobs(90, 3, 3, seed=1)[0] * 8).round()
     moved = (X * unit + offset).astype(dtype)
@@ -217,3 +224,27 @@ def test_grid_search_and_joblib_workers():
     assert search.best_params_ == {"n_components": 3}
     for labels in Parallel(2)(delayed(kohort.KMeans(3).fit_predict)(X) for _ in range(2)):
         assert_same_groups(labels, groups)
+
+
+@each(lambda estimator: hasattr(estimator, "predict"))
+def test_a_failed_fit_leaves_the_last_model(estimator, monkeypatch):
+    model = fit(estimator, B, k=2)
+    before = answer(model, B)
+
+    def interrupt(estimator, *_, **__):
+        estimator.n_features_in_ = 3
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("kohort.estimators._input.match_columns", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(np.c_[B, B, B], np.arange(6) % 2)
+    monkeypatch.undo()
+    np.testing.assert_array_equal(answer(model, B), before)
+    with pytest.raises(ValueError, match="3 features"):
+        answer(model, np.c_[B, B, B])
+
+
+def test_warnings_point_at_the_caller():
+    with pytest.warns(UserWarning, match="3 distinct rows") as caught:
+        kohort.KMeans(5).fit(R)
+    assert caught[0].filename == __file__

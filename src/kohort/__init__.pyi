@@ -12,9 +12,9 @@ from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linkage import cut_tree as cut_tree
 from .estimators.linkage import linkage as linkage
+from .estimators.lvq import LVQ as LVQ
 from .estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
 from .estimators.mixture import GaussianMixture as GaussianMixture
-from .estimators.lvq import LVQ as LVQ
 from .estimators.sammon import SammonMapping as SammonMapping
 from .estimators.som import SelfOrganizingMap as SelfOrganizingMap
 from .estimators.vector_quantizer import VectorQuantizer as VectorQuantizer

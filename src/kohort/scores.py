@@ -66,7 +66,7 @@ def silhouette_samples(
         X = square_distances(X)
     rows = memory_rows(X, n_jobs=n_jobs, metric=metric)
     labels = _numbered(labels, len(rows))
-    if callable(metric) or metric == "precomputed":
+    if not isinstance(metric, str) or metric == "precomputed":
         own, other = _sums_by_blocks(rows.X, labels, metric)
     else:
         dtype = working_dtype(rows.X.dtype, rows.magnitude)

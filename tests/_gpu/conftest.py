@@ -8,6 +8,8 @@ import importlib.util
 
 import pytest
 
+collect_ignore = ["build.py"]  # a script: looking for doctests in it would import Triton
+
 
 @pytest.fixture(autouse=True)
 def card(monkeypatch):

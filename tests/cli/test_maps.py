@@ -27,8 +27,8 @@ def test_map_places_groups_reports_and_predicts(table, tmp_path):
     assert (rows["map_row"] * 4 + rows["map_column"] == rows["unit"]).all()
     assert_same_groups(rows["cluster"], rows["kind"])
     assert "The commonest “kind” at each unit." in (tmp_path / "map.html").read_text("utf-8")
-    result_of("predict", "map.kohort", table, "-o", "again.csv")
-    assert pl.read_csv("again.csv")["map_row"].equals(rows["map_row"])
+    assert result_of("predict", "map.kohort", table, "-o", "again.csv")["sizes"] == [50, 50, 50]
+    assert pl.read_csv("again.csv")[rows.columns].equals(rows)
 
 
 def test_map_draws_ridges_on_the_terminal(table):

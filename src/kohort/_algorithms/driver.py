@@ -77,7 +77,7 @@ class Run(Generic[State]):
                 f"{method} did not converge in max_iter={len(self.history)} passes; the result is "
                 "the last state reached. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

@@ -51,7 +51,10 @@ def _zip(_: Any, a: Any, b: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         order = [lane + side for lane in range(a.count) for side in (0, a.count)]
-        halves = [shuffle(builder, *args, half) for half in (order[: a.count], order[a.count :])]
+        halves = [
+            shuffle(builder, args[0], args[1], half)
+            for half in (order[: a.count], order[a.count :])
+        ]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(a, 2)(a, b), emit

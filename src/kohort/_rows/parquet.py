@@ -28,6 +28,8 @@ def _files(source: Paths) -> list[Path]:
     else:
         files = [path] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
     if not files:
+        if path.is_dir():
+            raise ValueError(f"The folder {str(source)!r} holds no Parquet files. Name a file.")
         raise ValueError(f"No file matches {str(source)!r}. X must be rows or Parquet files.")
     return sorted(files, key=_numbers_in_order)
 

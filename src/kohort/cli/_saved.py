@@ -31,6 +31,7 @@ class SavedModel:
     def __init__(self, path: Path, decimal: str | None = None) -> None:
         model = self.estimator = load(path)
         self.reach, self.decimal = getattr(model, "reach_", None), decimal
+        self.unit_clusters = getattr(model, "unit_clusters_", None)
         self.preparation: Preparation | None = None
         if isinstance(model, Pipeline) and len(model) > 1 and isinstance(model[0], Preparation):
             self.preparation = model[0].set_params(decimal=decimal)
@@ -64,7 +65,9 @@ class SavedModel:
         if is_classifier(self.estimator):
             return {"predicted": self.estimator.predict(X)} | far
         if hasattr(self.estimator, "u_matrix_"):
-            return unit_columns(self.estimator, self.estimator.predict(X)) | far
+            units, clusters = self.estimator.predict(X), self.unit_clusters
+            grouped = {} if clusters is None else {"cluster": clusters[units]}
+            return grouped | unit_columns(self.estimator, units) | far
         if hasattr(self.estimator, "predict"):
             return label_columns(self.estimator, X, self.estimator.predict(X)) | far
         return {f"axis_{at}": x for at, x in enumerate(self.estimator.transform(X).T, 1)} | far

@@ -191,11 +191,13 @@ class Prepared:
         """Write the rows with new columns, if a file was asked for."""
         write(self.run, self.table, columns, path)
 
-    def save(self, path: Path | None, estimator: Any, labels: Integers | None = None) -> None:
+    def save(
+        self, path: Path | None, estimator: Any, labels: Integers | None = None, **extras: Any
+    ) -> None:
         """Save the preparation and a fitted estimator for ``kohort predict``, if asked to.
 
         With `labels`, a new row counts as far if it lies outside every group; without, if it lies
-        outside the data as a whole.
+        outside the data as a whole. `extras` become attributes of the pipeline.
         """
         if path:
             from sklearn.pipeline import make_pipeline
@@ -204,7 +206,7 @@ class Prepared:
             from kohort.io.models import save
 
             pipeline = make_pipeline(self.preparation, estimator)
-            pipeline.reach_ = measure_reach(self.X, labels)
+            vars(pipeline).update(extras, reach_=measure_reach(self.X, labels))
             save(pipeline, path)
             self.run.note(f"Saved the model to {path}.")
 

@@ -114,6 +114,7 @@ def map_table(
         from kohort.cli._table import naming, prepare
 
         data, labels = prepare(run, source, options, output, model, report), None
+        extras = {}
         lattice: dict[str, Any] = {"topology": topology, "toroidal": toroidal}
         som = kohort.SelfOrganizingMap(
             sides, algorithm=algorithm, random_state=seed, device=device, **lattice
@@ -123,10 +124,10 @@ def map_table(
             if k is not None:
                 if k > (busy := int((som.hits_ > 0).sum())):
                     raise ValueError(f"-k {k} is more than the {busy} units that win rows.")
-                grouping = som.group_units(kohort.KMeans(k, random_state=seed))
-                labels = columns["cluster"] = grouping[som.labels_]
+                extras["unit_clusters_"] = som.group_units(kohort.KMeans(k, random_state=seed))
+                labels = columns["cluster"] = extras["unit_clusters_"][som.labels_]
         data.write(output, columns)
-        data.save(model, som)
+        data.save(model, som, labels, **extras)
         lead = _tell_map(data, som)
         groups = [] if labels is None else tell_groups(data, labels)
         if report:

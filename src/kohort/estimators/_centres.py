@@ -26,9 +26,9 @@ def warn_if_few_distinct(found: int, k: int) -> None:
     if found < k:
         warnings.warn(
             f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}): "
-            f"X has only {found} distinct rows.",
+            f"X has only {found} distinct rows. Ask for fewer clusters.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -152,7 +152,7 @@ def match_columns(estimator: BaseEstimator, X: MatrixLike, d: int, *, reset: boo
 def tell_if_not_in_memory(rows: Rows, consequence: str) -> None:
     """Call this from ``fit``, to say how a method makes do with rows on disk or on a cluster."""
     if not isinstance(rows, MemoryRows):
-        warnings.warn(f"The {len(rows):,} rows are not in memory, so {consequence}.", stacklevel=3)
+        warnings.warn(f"The {len(rows):,} rows are not in memory, so {consequence}.", stacklevel=4)
 
 
 def _is_elsewhere(X: MatrixLike) -> bool:

@@ -150,7 +150,7 @@ class TreeClusterer(ClusterMixin, BaseEstimator):
                 f"X has only {np.count_nonzero(tree[:, 2]) + 1} distinct rows, so making "
                 f"n_clusters={k} separates rows that are equal. Ask for fewer clusters.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _given_distances(self, X: MatrixLike) -> Floats:

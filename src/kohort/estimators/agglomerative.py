@@ -16,6 +16,7 @@ from kohort._metrics import METRICS, Metric
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, Integers, MatrixLike, Seed
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import (
     checked_threads,
@@ -112,6 +113,7 @@ class AgglomerativeClustering(TreeClusterer):
         self.compute_full_tree = compute_full_tree
         self.compute_distances = compute_distances
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Build the tree of the rows of `X` and cut it."""
         metric, threshold = tree_metric(self.metric), self._checked_threshold()
@@ -197,7 +199,7 @@ class AgglomerativeClustering(TreeClusterer):
         warnings.warn(
             f"The {len(rows):,} rows are not in memory, so the tree is built over {count:,} "
             "k-means micro-clusters. Set n_micro_clusters, or load the rows for the exact tree.",
-            stacklevel=4,
+            stacklevel=5,
         )
         return count
 
@@ -215,6 +217,6 @@ class AgglomerativeClustering(TreeClusterer):
                 "the number of connected components of the connectivity matrix is "
                 f"{self.n_connected_components_} > 1. Completing it to avoid stopping the tree "
                 "early: each two are joined by their shortest edge.",
-                stacklevel=4,
+                stacklevel=5,
             )
         return tree

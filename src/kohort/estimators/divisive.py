@@ -13,6 +13,7 @@ from kohort._cpu.trees.merges import AVERAGE
 from kohort._metrics import Metric
 from kohort._rows.base import Rows, as_points, looked_up
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import cluster_count, generator, one_of, real_number
 from kohort.estimators._trees import TreeClusterer, tree_metric
@@ -99,6 +100,7 @@ class DivisiveClustering(TreeClusterer):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Build the tree of the rows of `X` and cut it."""
         metric, threshold = tree_metric(self.metric), self._checked_threshold()

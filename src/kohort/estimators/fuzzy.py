@@ -24,6 +24,7 @@ from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import (
     cluster_count,
@@ -120,6 +121,7 @@ class FuzzyCMeans(CentreClusterer):
         self.device = device
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. A weight counts as that many copies of its row."""
         m = None if is_auto(self.m) else real_number("m", self.m, 1, exclusive=True)
@@ -263,4 +265,4 @@ def _warn_if_merged(result: FuzzyClustering, firsts: list[Floats]) -> None:
         if all(gaps(start)[0] == 0 for start in firsts):
             cause = "they started equal, and equal centres never separate. Use another init"
         message = f"{merged} of the {len(apart)} centres have merged: {cause}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -17,6 +17,7 @@ from kohort._algorithms.seeding import INITS, seed
 from kohort._rows.base import Rows
 from kohort._types import Floats, MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import checked_centres
 from kohort.estimators._parameters import (
     cluster_count,
@@ -120,6 +121,7 @@ class ISODATA(CentreClusterer):
         self.device = device
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. A weight counts as that many copies of its row."""
         stopping = Stopping(whole_number("max_iter", self.max_iter), real_number("tol", self.tol))

@@ -17,6 +17,7 @@ from kohort._rows.base import Rows
 from kohort._types import Array, Integers, MatrixLike, Seed
 from kohort.estimators._centres import warn_if_few_distinct
 from kohort.estimators._distances import require_symmetric
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import (
     checked_centres,
     match_columns,
@@ -129,6 +130,7 @@ class KernelKMeans(ClusterMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. A weight counts as that many copies of its row."""
         gamma = None if self.gamma is None else real_number("gamma", self.gamma, exclusive=True)
@@ -163,10 +165,7 @@ class KernelKMeans(ClusterMixin, BaseEstimator):
         """The index of each row's nearest centre in feature space, the lowest on a tie."""
         check_is_fitted(self)
         rows, kernel = self._space(X, None, self.gamma_, reset=False)
-        # Kernels index by these unchecked, and they may come from a file.
-        shape, k = self.support_weights_.shape, len(self.center_norms_)
-        targets = self.support_clusters_.reshape(shape).clip(0, k - 1)
-        expansion = Expansion(self.support_[np.arange(shape[0])], targets, self.support_weights_)
+        expansion = Expansion(self.support_, self.support_clusters_, self.support_weights_)
         return label_rows(rows, kernel, Means(expansion, self.center_norms_))[0]
 
     def _space(

@@ -11,6 +11,7 @@ from kohort._algorithms.lloyd import Objective
 from kohort._metrics import Metric
 from kohort._types import MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._parameters import (
     cluster_count,
     generator,
@@ -129,6 +130,7 @@ class KMeans(CentreClusterer):
         self.algorithm = algorithm
         self.copy_x = copy_x
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. A weight counts as that many copies of its row."""
         objective, stopping, rng = self._objective(), self._stopping(), generator(self.random_state)

@@ -20,6 +20,7 @@ from kohort._types import Floats, Integers, MatrixLike, Seed
 from kohort.estimators import _gower
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
 from kohort.estimators._distances import distances_to, square_distances
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import (
     checked_weights,
     match_columns,
@@ -146,6 +147,7 @@ class KMedoids(CentreClusterer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. A weight counts as that many copies of its row."""
         metric, rng = self._metric(), generator(self.random_state)

@@ -18,6 +18,7 @@ from kohort._cpu.lvq import RULES, Rule
 from kohort._rows.base import as_points, looked_up
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import checked_centres, rows_for
 from kohort.estimators._parameters import generator, one_of, real_number, whole_number
 from kohort.estimators._som_settings import is_auto
@@ -124,6 +125,7 @@ class LVQ(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
         """Learn prototypes from labelled rows. A weight counts as that many copies of its row."""
         one_of("rule", self.rule, RULES)
@@ -207,7 +209,7 @@ class LVQ(ClassifierMixin, BaseEstimator):
         problem = f"init has no prototype for the classes {missing.tolist()}"
         if self.rule == "glvq":
             raise ValueError(f"{problem}, which GLVQ needs. Use a larger map or rule='olvq1'.")
-        warnings.warn(f"{problem}, so they are never predicted.", stacklevel=3)
+        warnings.warn(f"{problem}, so they are never predicted.", stacklevel=4)
 
     def _rule(self, rows: MemoryRows, prototypes: Floats, steps: int) -> Rule:
         if len(prototypes) < 2:

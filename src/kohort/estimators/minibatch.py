@@ -16,6 +16,7 @@ from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import MatrixLike, Seed
 from kohort.estimators._centres import CentreClusterer, warn_if_few_distinct
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._parameters import (
     cluster_count,
     generator,
@@ -96,7 +97,7 @@ class MiniBatchKMeans(CentreClusterer):
     >>> model = MiniBatchKMeans(2, random_state=0)
     >>> for batch in ([[0], [10]], [[1], [11]], [[2], [12]]):
     ...     _ = model.partial_fit(batch)
-    >>> model.cluster_centers_.ravel().tolist()
+    >>> sorted(model.cluster_centers_.ravel().tolist())
     [1.0, 11.0]
     """
 
@@ -137,6 +138,7 @@ class MiniBatchKMeans(CentreClusterer):
         self.device = device
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Cluster the rows of `X`. Batches draw each row in proportion to its weight."""
         schedule, stopping = self._schedule(), Stopping(whole_number("max_iter", self.max_iter))
@@ -158,6 +160,7 @@ class MiniBatchKMeans(CentreClusterer):
         warn_if_few_distinct(len(np.unique(self.cluster_centers_, axis=0)), self.n_clusters)
         return self
 
+    @all_or_nothing
     def partial_fit(
         self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None
     ) -> Self:

@@ -18,6 +18,7 @@ from kohort._passes import Posterior
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, MatrixLike, Seed
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import rows_for
 from kohort.estimators._mixture_init import checked_factors, checked_means, checked_shares
 from kohort.estimators._parameters import (
@@ -131,6 +132,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Fit the mixture to the rows of `X`. A weight counts as that many copies of its row."""
         max_iter = whole_number("max_iter", self.max_iter, least=0)

@@ -20,6 +20,7 @@ from kohort._rows.base import Rows, as_points
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, Integers, MatrixLike, Seed
 from kohort.estimators._distances import distances_to, square_distances
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import checked_weights, match_columns, memory_rows, rows_for
 from kohort.estimators._parameters import (
     checked_metric,
@@ -105,6 +106,7 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Map the rows of `X`. A weight counts as that many copies of its row."""
         criterion, rng = one_of("criterion", self.criterion, POWERS), generator(self.random_state)
@@ -180,7 +182,7 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             warnings.warn(
                 f"X is not in memory, so SammonMapping maps about {count} sampled landmarks "
                 "together and places the other rows among them.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return pool
 

@@ -18,6 +18,7 @@ from kohort._algorithms.presentation import Presentation
 from kohort._metrics import Metric
 from kohort._rows.base import Rows, as_points
 from kohort._types import Floats, Integers, MatrixLike, Seed
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import memory_rows, rows_for
 from kohort.estimators._parameters import (
     checked_metric,
@@ -136,6 +137,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.device = device
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None) -> Self:
         """Train the map on the rows of `X`. A weight counts as that many copies of its row."""
         is_batch = one_of("algorithm", self.algorithm, ("batch", "online")) == "batch"
@@ -158,6 +160,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.n_steps_ = self.n_iter_ * length
         return self
 
+    @all_or_nothing
     def partial_fit(
         self, X: MatrixLike, y: object = None, sample_weight: MatrixLike = None
     ) -> Self:

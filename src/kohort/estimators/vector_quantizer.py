@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from kohort._types import Array, Integers, MatrixLike, Seed
 from kohort.estimators._codebook import encode, learn_codebook, real_array
+from kohort.estimators._fitting import all_or_nothing
 from kohort.estimators._input import match_columns
 from kohort.estimators._parameters import checked_threads, generator, whole_number
 
@@ -94,6 +95,7 @@ class VectorQuantizer(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn the codebook from an array."""
         k, rng = whole_number("n_codes", self.n_codes), generator(self.random_state)
@@ -140,7 +142,7 @@ class VectorQuantizer(BaseEstimator):
         return whole if shape is None else whole[tuple(map(slice, shape[: len(block)]))]
 
     def _array(self, X: MatrixLike, *, reset: bool) -> Array:
-        if np.ma.is_masked(X) or self.block is not None:
+        if np.ma.is_masked(X) or (self.block is not None if reset else self.block_):
             return real_array(X, "X")
         if np.shape(X) and len(np.shape(X)) == 1:
             raise ValueError(

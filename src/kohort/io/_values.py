@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 import kohort
 from kohort._types import Array
+from kohort.io._checks import check_state
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
@@ -107,5 +108,6 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             # Parameters added since the file was written keep their defaults.
             estimator = kind([]) if name == "Pipeline" else kind()
             vars(estimator).update({key: decode(item, arrays) for key, item in state.items()})
+            check_state(estimator)
             return estimator
     raise ValueError(f"unknown entry {str(node)[:60]!r}")

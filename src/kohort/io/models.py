@@ -7,6 +7,7 @@ import os
 import zipfile
 from typing import Any
 
+import numpy as np
 from numpy.lib import format as npy
 from sklearn.base import BaseEstimator
 
@@ -27,7 +28,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        If the model holds code, such as a callable metric.
+        If the model holds code, such as a callable metric, or its fitted state is incomplete.
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(f"save takes an estimator, then a path; got a {type(model).__name__}.")
@@ -38,6 +39,10 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         "model": encode(model, arrays, "the model"),
         "arrays": len(arrays),
     }
+    try:
+        decode(json.loads(json.dumps(document["model"])), arrays)
+    except ValueError as error:
+        raise ValueError(f"The model could not be loaded again: {error}. Refit it.") from error
     # Members are dated 1980, so that equal models give equal bytes.
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, indent=1))
@@ -54,7 +59,7 @@ def _read_array(content: bytes) -> Array:
     if math.prod(shape) * max(dtype.itemsize, 1) > len(content):
         raise ValueError("an array is larger than its data")
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    return np.asarray(npy.read_array(stream, allow_pickle=False), order="C")
 
 
 def _read(archive: zipfile.ZipFile, size: int) -> Any:
