@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from kohort._cpu.exact import PlainSearch
-from kohort._cpu.lane_search import LaneSearch
-from kohort._cpu.panel_search import PanelSearch
+from kohort._cpu.nearest.lane_search import LaneSearch
+from kohort._cpu.nearest.panel_search import PanelSearch
+from kohort._cpu.nearest.row_search import RowSearch
+from kohort._cpu.nearest.sorted_search import SortedSearch
 from kohort._cpu.tally import Tally
 
 INPUTS = {
@@ -22,7 +24,15 @@ INPUTS = {
         rng.normal(size=shape) * np.where(np.arange(shape[0]) % 97 == 5, 1.7, 1)[:, None]
     ),
 }
-SHAPES = [(1501, 1, 7), (2000, 3, 1), (1999, 3, 200), (1203, 17, 33), (700, 70, 130), (300, 257, 5)]
+SHAPES = [
+    (1501, 1, 7),
+    (2000, 3, 1),
+    (1999, 3, 200),
+    (2500, 2, 700),
+    (1203, 17, 33),
+    (700, 70, 130),
+    (300, 257, 5),
+]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -36,9 +46,12 @@ def test_every_search_agrees_with_brute_force(n, d, k, kind, dtype):
         LaneSearch(X, 2, k, repeated=True),
         LaneSearch(X, 2, k, repeated=False),
         PanelSearch(X, 2, centres),
+        RowSearch(X, 2, centres),
+        SortedSearch(X, 2, k),
     ]
+    searches[-1].debt = 0  # sort after the first pass, though the rows are few
     tally = Tally(X, None, centres, 2)
-    for step in range(8):
+    for step in range(12):
         labels = PlainSearch(X, 1, k).assign(centres)
         costs = ((X[:, None] - centres) ** 2).sum(axis=2)
         own = costs[np.arange(n), labels]

@@ -61,7 +61,8 @@ def _zip(_: Any, a: Any, b: Any) -> Any:
 
 
 @inlined
-def _turn_four_rows(X: Floats, row: int, left: int, panel: Floats, lane: int) -> None:
+def turn_four_rows(X: Floats, row: int, left: int, panel: Floats, lane: int) -> None:
+    """Copy four columns of four rows into a panel."""
     d, width = X.shape[1], lanes(panel, 2)
     at, to = row * d + left, left * width + lane
     a, b = _zip(load(X, at, 4), load(X, at + 2 * d, 4))
@@ -90,7 +91,7 @@ def turn(X: Floats, first: int, count: int, panels: Floats) -> int:
         else:
             for left in range(0, d, 4):
                 for lane in range(0, width, 4):
-                    _turn_four_rows(X, row + lane, min(left, d - 4), panel, lane)
+                    turn_four_rows(X, row + lane, min(left, d - 4), panel, lane)
     return -(-count // width)
 
 

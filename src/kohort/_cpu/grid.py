@@ -10,14 +10,25 @@ out on the grid, but never win there.
 A *score* is half a squared distance on the grid, rounded down by at most 1. It fits an int32.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.exact import squared_distance
-from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, round_up, store
-from kohort._cpu.simd import convert, fma, maximum, minimum, reinterpret, rint, total, zeros
+from kohort._cpu.memory import LANES, aligned_zeros, load, load_first, peek, round_up, store
+from kohort._cpu.simd import (
+    add_pair_products,
+    convert,
+    fma,
+    maximum,
+    minimum,
+    reinterpret,
+    rint,
+    sqrt,
+    total,
+    zeros,
+)
 from kohort._types import Array, Floats, Integers
 
 STRAY = -1
@@ -113,6 +124,28 @@ def snap_centres(
 def as_distance(score: int) -> np.float32:
     """The grid distance that a score stands for."""
     return np.float32(np.sqrt(np.float32(2) * np.float32(max(score, 0))))
+
+
+@inlined
+def distance_to(words: Integers, at: int, half: int, centres: GridCentres, centre: int) -> Any:
+    """The grid distance from the row at ``words.flat[at]``, whose half is `half`, to a centre."""
+    stride, sums = centres.words.shape[1], zeros(np.int32, LANES)
+    for j in range(0, stride, LANES):
+        row = load(words, at + j, LANES)
+        sums = add_pair_products(sums, row, load(centres.words, centre * stride + j, LANES))
+    return as_distance(total(sums) + half + peek(centres.halves, centre))
+
+
+@inlined
+def as_distances(scores: Any) -> Any:
+    """`as_distance`, lane by lane."""
+    return sqrt(convert(maximum(scores, 0), np.float32) * 2)
+
+
+@inlined
+def coordinates(words: Integers, at: int) -> Any:
+    """One register of words, as twice as many floats."""
+    return convert(reinterpret(load(words, at, LANES), np.int16), np.float32)
 
 
 @inlined

@@ -10,7 +10,15 @@ from llvmlite import ir
 from numba import config, extending, types
 from numba.core import cgutils
 
-from kohort._cpu.vector import INT32, REGISTER_BYTES, Vector, as_vector, call_llvm, llvm_suffix
+from kohort._cpu.vector import (
+    INT32,
+    REGISTER_BYTES,
+    Vector,
+    as_vector,
+    call_llvm,
+    host_has,
+    llvm_suffix,
+)
 from kohort._types import Array
 
 CACHE_LINE = 64
@@ -103,7 +111,16 @@ def load_first(_: Any, array: Any, offset: Any, count: Any, wanted: Any) -> Any:
         zeros = context.get_value_type(vector)(None)
         operands = _masked(context, builder, array, vector, args)
         name = f"masked.load.{llvm_suffix(vector)}.p0"
-        return call_llvm(builder, name, zeros.type, *operands, zeros)
+        if host_has("avx" if vector.dtype.bitwidth >= 32 else "avx512bw"):
+            return call_llvm(builder, name, zeros.type, *operands, zeros)
+        loaded = cgutils.alloca_once(builder, zeros.type)
+        fits = builder.icmp_signed(">=", args[3], args[3].type(vector.count))
+        with builder.if_else(fits) as (whole, partial):  # here, a mask means a branch a lane
+            with whole:
+                builder.store(builder.load(operands[0], align=1), loaded)
+            with partial:
+                builder.store(call_llvm(builder, name, zeros.type, *operands, zeros), loaded)
+        return builder.load(loaded)
 
     return vector(array, types.intp, count, types.intp), emit
 

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kohort._cpu.exact import PlainSearch, label_type, own_costs
+from kohort._cpu.exact import own_costs
 from kohort._cpu.fuzzy import FuzzyPass
-from kohort._cpu.grid import fit_grid
-from kohort._cpu.lane_search import LaneSearch
 from kohort._cpu.mixture import MixturePass
+from kohort._cpu.nearest.choice import Search, for_one_pass, for_passes, still_suits
 from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
-from kohort._cpu.panel_search import PanelSearch
 from kohort._cpu.tally import Tally
 from kohort._metrics import Metric
 from kohort._passes import (
@@ -24,14 +22,6 @@ from kohort._passes import (
     pin,
 )
 from kohort._types import Array, Floats, Integers
-
-_PLAIN_PAIRS = 4_000
-_PLAIN_PAIRS_ONCE = 60_000
-_BATCH_ROWS = 4096
-_BATCH_GRID_ROWS = 32
-_LANE_COLUMNS = 24
-_LANE_CENTRES = 18
-_LANE_VALUES = 8_192
 
 
 class DenseShard:
@@ -47,7 +37,7 @@ class DenseShard:
         self.forget()
 
     def forget(self) -> None:
-        self._search: PlainSearch | LaneSearch | PanelSearch | None = None
+        self._search: Search | None = None
         self._tally: Tally | None = None
         self._last: tuple[Floats, Integers] | None = None
         self._as_targets: tuple[Metric, Targets | CallableTargets] | None = None
@@ -68,10 +58,7 @@ class DenseShard:
             return self.nearest_costs(centres, metric)[0]
         if self._last is not None and np.array_equal(self._last[0], centres):
             return self._last[1].astype(np.int32)
-        k = len(centres)
-        if len(self) * k < _PLAIN_PAIRS_ONCE or len(self) < 16:
-            return PlainSearch(self.X, self.threads, k).assign(centres).astype(np.int32)
-        return LaneSearch(self.X, self.threads, k, repeated=False).assign(centres).astype(np.int32)
+        return for_one_pass(self.X, self.threads, len(centres)).assign(centres).astype(np.int32)
 
     def nearest_costs(self, centres: Floats, metric: Metric) -> tuple[Integers, Floats]:
         if metric == "euclidean":
@@ -122,27 +109,11 @@ class DenseShard:
     def posterior(self, gaussians: Gaussians, wanted: Posterior) -> Array:
         return MixturePass(self.X, self.threads, gaussians).by_row(wanted)
 
-    def _repeated_search(self, centres: Floats) -> PlainSearch | LaneSearch | PanelSearch:
-        (k, d), search = centres.shape, self._search
-        if len(self) * k < _PLAIN_PAIRS:
-            if not isinstance(search, PlainSearch):
-                search = PlainSearch(self.X, self.threads, k)
-        elif self.is_fleeting:
-            if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
-                is_batch = len(self) <= _BATCH_ROWS
-                grid = fit_grid(
-                    self.X[:: len(self) // _BATCH_GRID_ROWS | 1] if is_batch else self.X
-                )
-                search = LaneSearch(self.X, self.threads, k, repeated=is_batch, grid=grid)
-        elif d <= _LANE_COLUMNS or k <= _LANE_CENTRES or k * d <= _LANE_VALUES:
-            if not isinstance(search, LaneSearch) or search.labels.dtype != label_type(k):
-                search = self._search = None  # free the old one first
-                search = LaneSearch(self.X, self.threads, k, repeated=True)
-        elif not isinstance(search, PanelSearch) or search.k != k:
-            search = self._search = None
-            search = PanelSearch(self.X, self.threads, centres)
-        self._search = search
-        return search
+    def _repeated_search(self, centres: Floats) -> Search:
+        if self._search is None or not still_suits(self._search, len(centres), self.is_fleeting):
+            self._search = None  # free the old one first
+            self._search = for_passes(self.X, self.threads, centres, self.is_fleeting)
+        return self._search
 
     def _targets(self, points: Floats, metric: Metric) -> Targets | CallableTargets:
         magnitude = max(self.magnitude, float(points.max()), -float(points.min()))

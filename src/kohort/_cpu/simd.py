@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from kohort._cpu.compiler import inlined
 from kohort._cpu.memory import LANES, intrinsic
 from kohort._cpu.vector import (
     INT32,
@@ -18,6 +19,7 @@ from kohort._cpu.vector import (
     llvm_suffix,
     shuffle,
 )
+from kohort._types import Integers
 
 
 def _lanewise(on_floats: str, on_integers: str, *kinds: Any) -> Any:
@@ -192,6 +194,15 @@ def lowest_bit(_: Any, integer: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], ir.IntType(1)(0)
     )
+
+
+@inlined
+def append_lanes(found: int, first: int, out: Integers, count: int) -> int:
+    """Add `first` plus the position of each set bit to ``out[:count]``, and give the new count."""
+    while found:
+        out[count] = first + lowest_bit(found)
+        found, count = found & (found - 1), count + 1
+    return count
 
 
 def _multiply_pairs(builder: Any, a: Any, b: Any) -> Any:

@@ -12,7 +12,6 @@ import numpy as np
 from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.exact import label_type, prefetch_row
 from kohort._cpu.memory import (
-    LANES,
     aligned_zeros,
     load,
     load_first,
@@ -20,7 +19,7 @@ from kohort._cpu.memory import (
     store,
     store_first,
 )
-from kohort._cpu.simd import bits, convert, fma, lowest_bit, total, zeros
+from kohort._cpu.simd import append_lanes, bits, convert, fma, total, zeros
 from kohort._cpu.threads import share
 from kohort._cpu.tickets import claimed
 from kohort._passes import HardSums
@@ -28,7 +27,7 @@ from kohort._types import Array, Floats, Index, Integers
 
 _WIDTH = 8
 _COUNT, _WEIGHT, _SQUARES, _CHURN = range(4)  # a cluster's first vector; its sums follow
-_LABELS = 2 * LANES
+_LABELS = 64
 _UNCOUNTED = -1
 _BATCH = 512
 _MOST_PARTS = 32
@@ -81,10 +80,7 @@ def _book_moves(
             while at < end and count < _BATCH:  # list moves first, to fetch their rows ahead
                 new = load_first(labels, at, _LABELS, end - at)
                 moved = bits(new != load_first(books.counted, at, _LABELS, end - at))
-                while moved:
-                    movers[count] = at + lowest_bit(moved)
-                    moved, count = moved & (moved - 1), count + 1
-                at += _LABELS
+                count, at = append_lanes(moved, at, movers, count), at + _LABELS
             for row in movers[: min(ahead, count)]:
                 prefetch_row(X, row)
             for position, row in enumerate(movers[:count]):

@@ -4,10 +4,11 @@ import numpy as np
 
 from kohort._cpu.compiler import kernel
 from kohort._cpu.exact import label_type
-from kohort._cpu.grid import fit_grid, snap_centres, words_per_row
-from kohort._cpu.memory import LANES, aligned_zeros, load, round_up, store
-from kohort._cpu.panel_kernel import WIDTH, Block, Bounds, Layout, assign
-from kohort._cpu.simd import convert, fma, reinterpret, total, zeros
+from kohort._cpu.grid import fit_grid, words_per_row
+from kohort._cpu.memory import LANES, aligned_zeros, round_up
+from kohort._cpu.nearest.moves import MovingCentres
+from kohort._cpu.nearest.panel_kernel import WIDTH, Block, Bounds, Layout, assign
+from kohort._cpu.nearest.seats import neighbourly_order
 from kohort._cpu.threads import share
 from kohort._cpu.tile import ROWS
 from kohort._types import Floats, Integers
@@ -15,40 +16,18 @@ from kohort._types import Floats, Integers
 _BLOCK_BYTES = 1 << 20
 
 
-def _neighbourly_order(points: Integers, size: int) -> Integers:
-    """An order in which each run of `size` points lies together: halve along the widest axis."""
-    if len(points) <= size:
-        return np.arange(len(points))
-    centred = points - points.mean(axis=0, dtype=np.float32)
-    axis = centred[0]
-    for _ in range(4):
-        axis = np.einsum("ij,i->j", centred, np.einsum("ij,j->i", centred, axis))
-        axis /= np.abs(axis).max() or 1
-    order = np.argsort(np.einsum("ij,j->i", centred, axis))
-    del centred
-    halves = np.split(order, [round_up(len(points), 2 * size) // 2])
-    return np.concatenate([half[_neighbourly_order(points[half], size)] for half in halves])
-
-
 @kernel
-def _follow(before: Integers, words: Integers, halves: Integers, layout: Layout) -> None:
+def _follow(words: Integers, halves: Integers, moves: Floats, layout: Layout) -> None:
     """Move each centre's seat to its new place, and add the way to its travel and its group's."""
-    k, stride = len(layout.occupants), words.shape[1]
+    k = len(layout.occupants)
     for group in range(len(layout.erosion)):
         fastest = 0.0
         for seat in range(group * layout.group_size, min((group + 1) * layout.group_size, k)):
-            centre, squares = layout.occupants[seat], zeros(np.float32, WIDTH)
-            for at in range(centre * stride, (centre + 1) * stride, LANES):
-                old = convert(reinterpret(load(before, at, LANES), np.int16), np.float32)
-                new = convert(reinterpret(load(words, at, LANES), np.int16), np.float32)
-                squares = fma(new - old, new - old, squares)
-                store(before, at, load(words, at, LANES))
+            centre = layout.occupants[seat]
             layout.halves[seat] = halves[centre]
-            if total(squares) > 0:
-                # Rounded up to whole steps, so that float32 adds them exactly.
-                way = np.ceil(np.sqrt(total(squares)) * 1.001)
-                layout.travel[centre] += way
-                fastest = max(fastest, way)
+            if moves[centre] > 0:
+                layout.travel[centre] += moves[centre]
+                fastest = max(fastest, moves[centre])
                 for j in range(layout.panels.shape[1]):
                     layout.panels[seat // WIDTH, j, seat % WIDTH] = words[centre, j]
         layout.erosion[group] += fastest
@@ -63,12 +42,11 @@ class PanelSearch:
         room = round_up(k, WIDTH)
         group_size = WIDTH * -(-room // WIDTH // (d * X.itemsize // 16 + 2))
         groups = -(-k // group_size)
-        snapped = snap_centres(self.grid, centres, room)
-        occupants = _neighbourly_order(snapped.words[:k].view(np.int16), group_size)
-        self.snapped, self.words = snapped, np.zeros_like(snapped.words)
+        self.moving = MovingCentres(self.grid, centres, room)
+        occupants = neighbourly_order(self.moving.snapped.words[:k], group_size)
         self.layout = Layout(
             panels=aligned_zeros((room // WIDTH, -(-d // 2), WIDTH), np.int32),
-            halves=snapped.halves.copy(),
+            halves=self.moving.snapped.halves.copy(),
             occupants=occupants,
             seats=occupants.argsort(),
             group_size=group_size,
@@ -93,12 +71,10 @@ class PanelSearch:
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
-        layout = self.layout
-        snapped = self.snapped = snap_centres(self.grid, centres, self.k, self.snapped)
-        _follow(self.words, snapped.words, snapped.halves, layout)
-        # Bounds are stored with the erosion added, which costs them digits.
-        grid = self.grid._replace(margin=self.grid.margin + 1e-6 * float(layout.erosion.max()))
-        layout.margins[:] = np.where(snapped.strays[: self.k], np.inf, grid.margin)
+        layout, snapped = self.layout, self.moving.move_to(centres)
+        _follow(snapped.words, snapped.halves, self.moving.moves, layout)
+        layout.margins[:] = self.moving.margins(float(layout.erosion.max()))[: self.k]
+        grid = self.grid._replace(margin=float(layout.margins.min()))
         args = self.X, grid, snapped, layout, self.bounds, self.spaces
         share(assign, *args, threads=self.threads, work=self.X.size * (1 + self.k / (8 * LANES)))
         return self.bounds.labels

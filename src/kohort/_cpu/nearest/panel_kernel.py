@@ -19,18 +19,17 @@ from kohort._cpu.grid import (
     GridCentres,
     as_distance,
     as_score,
+    distance_to,
     snap,
 )
 from kohort._cpu.memory import LANES, load, peek, store
 from kohort._cpu.simd import (
-    add_pair_products,
+    append_lanes,
     bits,
     lane_numbers,
-    lowest_bit,
     minimum,
     smallest,
     splat,
-    total,
     where,
     zeros,
 )
@@ -83,14 +82,6 @@ class Block(NamedTuple):
 
 
 @inlined
-def _append(found: int, first: int, rows: Integers, count: int) -> int:
-    while found:
-        rows[count] = first + lowest_bit(found)
-        found, count = found & (found - 1), count + 1
-    return count
-
-
-@inlined
 def _unsettled(lower: Floats, erosion: Floats, block: Block) -> int:
     """List the rows that some group may be within reach of."""
     (groups, size), count = lower.shape, 0
@@ -98,17 +89,15 @@ def _unsettled(lower: Floats, erosion: Floats, block: Block) -> int:
         floor = load(lower, first, LANES) - peek(erosion, 0)
         for group in range(1, groups):
             floor = minimum(floor, load(lower, group * size + first, LANES) - peek(erosion, group))
-        count = _append(bits(floor <= load(block.reach, first, LANES)), first, block.active, count)
+        count = append_lanes(
+            bits(floor <= load(block.reach, first, LANES)), first, block.active, count
+        )
     return count
 
 
 @inlined
 def _own_distance(block: Block, t: int, centres: GridCentres, own: int) -> np.float32:
-    stride, sums = block.words.shape[1], zeros(np.int32, LANES)
-    for j in range(0, stride, LANES):
-        row = load(block.words, t * stride + j, LANES)
-        sums = add_pair_products(sums, row, load(centres.words, own * stride + j, LANES))
-    return as_distance(total(sums) + block.halves[t] + centres.halves[own])
+    return distance_to(block.words, t * block.words.shape[1], block.halves[t], centres, own)
 
 
 @inlined
@@ -128,7 +117,7 @@ def _score_group(group: int, layout: Layout, labels: Integers, lower: Floats, bl
     size, erosion, count = lower.shape[1], layout.erosion[group], 0
     for first in range(0, size, LANES):
         near = load(lower, group * size + first, LANES) - erosion <= load(block.reach, first, LANES)
-        count = _append(bits(near), first, block.todo, count)
+        count = append_lanes(bits(near), first, block.todo, count)
     block.todo[count : count + ROWS] = size  # a spare row fills the last tile
     stride, first = block.words.shape[1], group * layout.group_size
     for seat in range(first, min(first + layout.group_size, len(layout.halves)), WIDTH):
@@ -159,7 +148,7 @@ def _shortlist(t: int, own: int, margin: float, layout: Layout, lower: Floats, b
             first = group * layout.group_size
             for seat in range(first, min(first + layout.group_size, len(layout.halves)), WIDTH):
                 scores = load(block.scores, t * block.scores.shape[1] + seat, WIDTH)
-                count = _append(bits(scores <= limit), seat, block.candidates, count)
+                count = append_lanes(bits(scores <= limit), seat, block.candidates, count)
     kept = 0
     for seat in block.candidates[:count]:
         if seat < len(layout.occupants) and layout.occupants[seat] != own:

@@ -1,0 +1,110 @@
+"""The nearest centre by brute force on the grid, with a row in each lane.
+
+A distance costs a fraction of a cycle. With few columns and centres, that is cheaper than keeping
+bounds to avoid it.
+"""
+
+import numpy as np
+
+from kohort._cpu.compiler import kernel
+from kohort._cpu.exact import label_type, nearest_of, prefetch_row
+from kohort._cpu.grid import Grid, GridCentres, fit_grid, snap, snap_centres, words_per_row
+from kohort._cpu.memory import LANES, aligned_zeros, load, round_up, store
+from kohort._cpu.nearest.lane_kernel import (
+    WIDTH,
+    Packed,
+    Scratch,
+    doubtful,
+    pack,
+    shortlist,
+    two_best,
+)
+from kohort._cpu.simd import convert, lowest_bit
+from kohort._cpu.threads import share
+from kohort._cpu.tickets import claimed
+from kohort._cpu.tile import ROWS
+from kohort._types import Floats, Integers
+
+_PART_WORK = 100_000
+
+
+@kernel
+def _assign(
+    tickets: Integers,
+    worker: int,
+    X: Floats,
+    grid: Grid,
+    packed: Packed,
+    needs_packing: bool,
+    centres: GridCentres,
+    strays: Integers,
+    scratch: Scratch,
+    part: int,
+    labels: Integers,
+) -> None:
+    words, leasts, lines = scratch.words[worker], scratch.leasts[worker], scratch.lines[worker]
+    n, k, candidates = len(X), len(centres.exact), scratch.candidates[worker]
+    for start in claimed(tickets, n, part):
+        for first in range(start, min(start + part, n), WIDTH):
+            slot, count = first // WIDTH if packed.holds_all else worker, min(WIDTH, n - first)
+            if needs_packing:
+                for t in range(count):
+                    snap(X, first + t, grid.origin, grid.scale, 0, words, t * words.shape[1])
+                pack(words, grid, packed.panels[slot], packed.halves[slot])
+            ranking = two_best(packed.panels, slot, centres, lines, leasts)
+            store(labels, first, convert(ranking[0], labels.dtype))
+            halves = load(packed.halves, slot * WIDTH, WIDTH)
+            doubts, reach = doubtful(ranking, halves, grid.margin, strays)
+            unfetched = doubts = doubts & ((1 << count) - 1)
+            while unfetched:
+                prefetch_row(X, first + lowest_bit(unfetched))
+                unfetched &= unfetched - 1
+            while doubts:
+                lane, doubts = lowest_bit(doubts), doubts & (doubts - 1)
+                near = shortlist(lane, reach, halves, k, lines, leasts, candidates)
+                labels[first + lane] = nearest_of(X, first + lane, centres.exact, candidates, near)
+
+
+class LaneSearch:
+    """With `repeated`, keeps the rows on the grid between calls: 2 bytes a value."""
+
+    def __init__(
+        self, X: Floats, threads: int, k: int, *, repeated: bool, grid: Grid | None = None
+    ) -> None:
+        (n, d), self.X, self.threads = X.shape, X, threads
+        self.grid = grid or fit_grid(X)
+        slots = -(-n // WIDTH) if repeated else threads
+        panels = aligned_zeros((slots, -(-d // 2), WIDTH), np.int32)
+        self.packed = Packed(panels, aligned_zeros((slots, WIDTH), np.int32), repeated)
+        self.needs_packing = True
+        self.labels = aligned_zeros((round_up(n, WIDTH),), label_type(k))
+        self.snapped: GridCentres | None = None
+
+    def assign(self, centres: Floats) -> Integers:
+        """Each row's nearest centre. The next call overwrites the result."""
+        n, room = len(self.X), round_up(len(centres), ROWS)
+        if self.snapped is None or len(self.snapped.exact) != len(centres):
+            self.scratch, self.snapped = self._scratch(room), None
+        snapped = self.snapped = snap_centres(self.grid, centres, room, self.snapped)
+        part, work = self._parts(room)
+        rows = self.X, self.grid, self.packed, self.needs_packing
+        args = *rows, snapped, snapped.strays.nonzero()[0], self.scratch, part, self.labels
+        share(_assign, *args, threads=self.threads, work=work)
+        self.needs_packing = not self.packed.holds_all
+        return self.labels[:n]
+
+    def _parts(self, centres: float) -> tuple[int, float]:
+        """The rows that a thread claims at once, and the cycles of a pass over so many centres."""
+        n, d = self.X.shape
+        row_work = centres * (d + 6) / (4 * LANES) + d / 4 + 20 * self.needs_packing
+        return round_up(int(min(_PART_WORK / row_work, n / 8)) + 1, WIDTH), n * row_work
+
+    def _scratch(self, room: int) -> Scratch:
+        lines = np.empty((self.threads, room // ROWS), np.int32)
+        lines[:] = np.arange(0, room, ROWS)
+        return Scratch(
+            aligned_zeros((self.threads, WIDTH, words_per_row(self.X.shape[1])), np.int32),
+            aligned_zeros((self.threads, ROWS + room // ROWS, WIDTH), np.int32),
+            lines,
+            aligned_zeros((self.threads, 2 * room + 32), np.int32),
+        )
