@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kohort._algorithms.driver import Stopping, drive
-from kohort._algorithms.lloyd import LloydState, Objective, lloyd
+from kohort._algorithms.driver import Stopping
+from kohort._algorithms.lloyd import LloydState, Objective, run_lloyd
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
 
@@ -15,7 +15,7 @@ _BREAKTHROUGH = 0.3  # of one cluster's share of the cost, for each centre moved
 
 
 def _relax(rows: MemoryRows, centres: Floats, objective: Objective) -> LloydState:
-    return drive(lloyd(rows, centres, objective, hasten=True), _RELAXATION).state
+    return run_lloyd(rows, centres, objective, _RELAXATION, hasten=True).state
 
 
 def breathe_in(rows: MemoryRows, centres: Floats, objective: Objective, depth: int) -> Floats:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from kohort._algorithms.breathing import breathe, breathe_in
-from kohort._algorithms.driver import Stopping, drive
-from kohort._algorithms.lloyd import LloydState, Objective, lloyd
+from kohort._algorithms.driver import Stopping
+from kohort._algorithms.lloyd import LloydState, Objective, run_lloyd
 from kohort._rows.base import as_points
 from kohort._rows.memory import MemoryRows
 
@@ -14,7 +14,7 @@ def grow(
 ) -> Iterator[LloydState]:
     """The last state for each of the rising `ks`. Ends early once every row is on a centre."""
     objective, stopping = Objective(), Stopping(passes, tol=1e-4)
-    state = drive(lloyd(rows, as_points(rows.X[:1]), objective), stopping).state
+    state = run_lloyd(rows, as_points(rows.X[:1]), objective, stopping).state
     for k in ks:
         while (missing := k - len(state.centres)) > 0:
             if state.cost == 0:
@@ -22,5 +22,5 @@ def grow(
             centres = breathe_in(rows, state.updated, objective, min(missing, 1 + k // 8))
             if breaths and len(centres) == k:
                 centres = breathe(rows, centres, objective, breaths)
-            state = drive(lloyd(rows, centres, objective), stopping).state
+            state = run_lloyd(rows, centres, objective, stopping).state
         yield state

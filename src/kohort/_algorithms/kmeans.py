@@ -47,7 +47,7 @@ def _start(
     if pool is None:
         pool = sample(rows, _pool_size(len(rows), k), rng, centres, metric)
     # The smaller the pool beside all the rows, the more breaths one descent's time will buy.
-    breaths = min(_MOST_BREATHS, min(4 + k // 8, 6) * max(1, len(rows) // (4 * len(pool))))
+    breaths = min(_MOST_BREATHS, min((k + 5) // 4, 6) * max(1, len(rows) // (4 * len(pool))))
     return breathe(pool, centres, objective, breaths)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from kohort._algorithms.centres import centres_by_column
 from kohort._algorithms.driver import Run, Stop, Stopping, drive
+from kohort._cpu.shard import DenseShard
+from kohort._cpu.stride import starting_pace, stride
 from kohort._metrics import Metric
 from kohort._passes import HardSums, Shard, pin
 from kohort._rows.base import Rows
 from kohort._types import Floats
-
-_OVERSHOOT = 1.85
 
 
 @dataclass(frozen=True)
@@ -112,49 +112,40 @@ def _pass(rows: Rows, centres: Floats, objective: Objective) -> tuple[Floats, Ha
     return used, sums, updated
 
 
-def mean_variance(sums: HardSums, centres: Floats, metric: Metric) -> float:
-    """The mean variance of the columns: between the clusters plus within them."""
-    shares = sums.weights / sums.weights.sum()
-
-    def spread_about(points: Floats) -> float:
-        offsets = sums.means - points
-        return np.einsum("i,ij,ij->", shares, offsets, offsets)
-
-    variance = spread_about(np.einsum("i,ij->j", shares, sums.means))
-    if metric == "euclidean":
-        variance += max(sums.costs.sum() / sums.weights.sum() - spread_about(centres), 0)
-    return float(variance / centres.shape[1])
-
-
 def lloyd(
     rows: Rows, centres: Floats, objective: Objective, *, hasten: bool = False
 ) -> Iterator[LloydState]:
-    """Yield the state after each pass.
-
-    `change` is scikit-learn's: the centres' squared movement over the columns' mean variance.
-    With `hasten`, means that are creeping overshoot, which halves the passes. A step of less than
-    twice the way to the mean still lowers the cost.
-    """
-    variance, previous = None, None
+    """Yield the state after each pass. With `hasten`, means that are creeping overshoot."""
     hasten = hasten and objective == Objective()
+    pace = starting_pace(centres, hasten=hasten, is_euclidean=objective.metric == "euclidean")
     while True:
         used, sums, updated = _pass(rows, centres, objective)
-        cost, moves = float(sums.costs.sum()), (updated - centres).ravel()
-        movement = float(np.einsum("i,i->", moves, moves))
-        if variance is None:
-            variance = mean_variance(sums, used, objective.metric)
-            weight = float(sums.weights.sum())
-            movement = movement or np.inf  # only a second pass can confirm the labels
-        # One far group can make up nearly all the variance, and would stop the others too soon.
-        ceiling = 10 * len(centres) * cost / weight if objective.metric == "euclidean" else np.inf
-        scale = min(variance, ceiling)
-        change = movement and (movement / scale if scale > 0 else np.inf)
-        # Creeping means go on in the same direction; settled ones step back from an overshoot.
-        creeps = previous is not None and used is centres and np.einsum("i,i", moves, previous) > 0
-        previous = moves if hasten else None
-        del moves
-        yield LloydState(used, cost, updated, change * _OVERSHOOT**2 if creeps else change, sums)
-        centres = centres + _OVERSHOOT * (updated - centres) if creeps else updated
+        if used is not centres:
+            pace.moves.fill(0)
+        following, stats = np.empty_like(centres), (sums.weights, sums.costs, sums.means)
+        cost, change, overshoots = stride(pace, centres, used, updated, stats, following)
+        yield LloydState(used, cost, updated, change, sums)
+        centres = following if overshoots else updated
+
+
+def run_lloyd(
+    rows: Rows,
+    start: Floats,
+    objective: Objective,
+    stopping: Stopping,
+    progress: str | None = None,
+    *,
+    hasten: bool = False,
+) -> Run[LloydState]:
+    """Drive `lloyd`, or have a shard of few rows make the same passes in one call."""
+    shard, max_iter, tol = getattr(rows, "shard", None), stopping.max_iter, stopping.tol
+    is_plain = (objective, stopping, progress) == (Objective(), Stopping(max_iter, tol), None)
+    offers = is_plain and isinstance(shard, DenseShard)
+    if offers and (found := shard.descend(start, max_iter, tol, hasten=hasten)):
+        history, centres, change, sums = found
+        state = LloydState(centres, history[-1], sums.means, change, sums)
+        return Run(state, history, stopping.check(change, history) or Stop.MAX_ITER)
+    return drive(lloyd(rows, start, objective, hasten=hasten), stopping, progress)
 
 
 def descend(
@@ -167,7 +158,7 @@ def descend(
     hasten: bool = False,
 ) -> Clustering:
     """Run Lloyd's algorithm to its end: centres in the rows' type, none empty if rows allow."""
-    run = drive(lloyd(rows, start, objective, hasten=hasten), stopping, progress)
+    run = run_lloyd(rows, start, objective, stopping, progress, hasten=hasten)
     moves_on = run.stop in (Stop.TOLERANCE, Stop.MAX_ITER)
     centres = run.state.updated if moves_on else run.state.centres
     centres = centres.astype(rows.dtype, copy=False).astype(np.float64, copy=False)

@@ -10,8 +10,9 @@ import numpy as np
 
 from kohort._algorithms.breathing import breathe
 from kohort._algorithms.kmeans import Search, starts
-from kohort._algorithms.lloyd import Objective, hard_sums, lloyd, mean_variance
+from kohort._algorithms.lloyd import Objective, hard_sums, lloyd
 from kohort._algorithms.sampling import batches, sample, total_weight
+from kohort._cpu.stride import mean_variance
 from kohort._passes import HardSums
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
@@ -140,6 +141,8 @@ def epochs(
             least, stalled = (smoothed, 0) if smoothed < least else (least, stalled + 1)
             settled = t >= warm_up and stalled >= max(schedule.patience, smoothed > least)
             if schedule.tol:
-                variance = variance or mean_variance(sums, before, "euclidean")
+                variance = variance or mean_variance(
+                    sums.weights, sums.means, sums.costs.sum(), before
+                )
                 settled |= ((state.centres - before) ** 2).sum() <= schedule.tol * variance
         yield Epoch(state, float(np.mean(costs)) * weight, 0 if settled else math.inf)

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from kohort._algorithms.sampling import sample, shuffled
+from kohort._cpu.candidates import adopt_best
 from kohort._metrics import Metric, as_distances
 from kohort._passes import Shard
 from kohort._rows.base import Rows
@@ -33,15 +34,12 @@ def greedy_plus_plus(rows: MemoryRows, k: int, metric: Metric, rng: np.random.Ge
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     order, trials = canonical_order(rows), 2 + int(math.log(k))
     costs, centres = np.full(len(rows), np.inf), np.empty((k, rows.shape[1]))
-    running = by_weight = weights[order].cumsum()
+    running, luck = weights[order].cumsum(), rng.random(1 + (k - 1) * trials)
     for step in range(k):
-        draws = rng.random(trials if step else 1) * running[-1]
+        draws = luck[max(1 + (step - 1) * trials, 0) : 1 + step * trials] * running[-1]
         candidates = rows.take(order[running.searchsorted(draws, side="right")])
-        outcomes = np.minimum(rows.shard.costs_from(candidates, metric), costs)
-        totals = np.einsum("ij,j->i", outcomes, weights)
-        best = np.argmax(totals <= totals.min() * (1 + 1e-12))  # rounding must not break ties
-        costs, centres[step] = outcomes[best], candidates[best]
-        running = (costs * weights)[order].cumsum() if totals[best] > 0 else by_weight
+        table = np.ascontiguousarray(rows.shard.costs_from(candidates, metric))
+        centres[step] = candidates[adopt_best(table, weights, order, costs, running)]
     rows.shard.forget()
     return centres
 

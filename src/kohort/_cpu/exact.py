@@ -63,7 +63,8 @@ def nearest_of(X: Floats, row: int, centres: Floats, candidates: Integers, count
 
 
 @kernel
-def _label(tickets: Integers, _: int, X: Floats, centres: Floats, labels: Integers) -> None:
+def label_rows(tickets: Integers, _: int, X: Floats, centres: Floats, labels: Integers) -> None:
+    """Measure every row against every centre."""
     for first in claimed(tickets, len(X), _PART):
         for row in range(first, min(first + _PART, len(X))):
             labels[row] = nearest_of(X, row, centres, labels, np.intp(0))
@@ -88,7 +89,7 @@ class PlainSearch:
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
         work = len(centres) * (self.X.size / 4 + 6 * len(self.X))
-        share(_label, self.X, centres, self.labels, threads=self.threads, work=work)
+        share(label_rows, self.X, centres, self.labels, threads=self.threads, work=work)
         return self.labels
 
 

@@ -35,12 +35,14 @@ STRAY = -1
 NO_SCORE = 2**31 - 1
 _RADIUS = 32_000
 _SAMPLE = 256
+_ROOM = 1.3  # for rows beyond the farthest in the sample
 
 
 class Grid(NamedTuple):
-    """Where the grid lies. `origin` is one row, in the rows' type."""
+    """Where the grid lies. `origin` is one row in the rows' type, and again in float64."""
 
     origin: Floats
+    wide_origin: Floats
     scale: float
     radius: float
     margin: float
@@ -57,20 +59,24 @@ class GridCentres(NamedTuple):
 
 def fit_grid(X: Floats) -> Grid:
     """Fit the ball to a sample, leaving out far rows: they would make the grid coarse."""
-    sample = X[:: -(-len(X) // _SAMPLE) | 1].astype(np.float64)
+    sample = X[:: -(-len(X) // min(_SAMPLE, len(X) // 16 + 32)) | 1].astype(np.float64)
     core, usual = sample, len(sample) * 49 // 50
     for _ in range(2):
-        origin = core.mean(axis=0, keepdims=True).astype(X.dtype)
-        offsets = sample - origin
-        reaches = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-        order = reaches.argsort()
+        origin = (core.sum(axis=0, keepdims=True) / len(core)).astype(X.dtype)
+        wide = origin.astype(np.float64)
+        offsets = sample - wide
+        squares = np.einsum("ij,ij->i", offsets, offsets)
+        order = squares.argsort()
+        farthest, typical = squares[order[-1]] ** 0.5, squares[order[usual]] ** 0.5
+        if farthest < 2 * typical:
+            break
         core = sample[order[: usual + 1]]
-    reach = min(1.25 * reaches[order[-1]], 4 * reaches[order[usual]])
+    reach = min(_ROOM * farthest, 4 * typical)
     root = X.shape[1] ** 0.5
     limit = float(np.finfo(X.dtype).max) ** 0.8
     scale = _RADIUS / min(max(reach, 1 / limit), limit)
     # Two distances, each between two rounded points; 2 more covers scores and float32 roots.
-    return Grid(origin, float(X.dtype.type(scale)), _RADIUS - root, 2 * root + 2)
+    return Grid(origin, wide, float(X.dtype.type(scale)), _RADIUS - root, 2 * root + 2)
 
 
 def words_per_row(d: int) -> int:
@@ -98,25 +104,31 @@ def snap(
 
 
 @kernel
-def _snap_centres(origin: Floats, scale: float, radius: float, out: GridCentres) -> None:
+def snap_into(grid: Grid, out: GridCentres) -> None:
+    """Round ``out.exact`` into the other fields."""
     for centre in range(len(out.exact)):
-        reach = np.sqrt(squared_distance(out.exact, centre, origin, 0))
-        out.strays[centre] = reach * scale > radius
-        factor = radius / reach if out.strays[centre] else scale
+        reach = np.sqrt(squared_distance(out.exact, centre, grid.wide_origin, 0))
+        out.strays[centre] = reach * grid.scale > grid.radius
+        factor = grid.radius / reach if out.strays[centre] else grid.scale
         at = centre * out.words.shape[1]
-        out.halves[centre] = snap(out.exact, centre, origin, -factor, np.inf, out.words, at)
+        out.halves[centre] = snap(
+            out.exact, centre, grid.wide_origin, -factor, np.inf, out.words, at
+        )
+
+
+def room_for_centres(centres: Floats, room: int) -> GridCentres:
+    """What `snap_into` fills, padded to `room` with centres that never win."""
+    words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
+    halves = np.full(room, NO_SCORE - _RADIUS**2 // 2, np.int32)  # a row's half still fits
+    return GridCentres(centres, words, halves, np.zeros(room, np.bool_))
 
 
 def snap_centres(
     grid: Grid, centres: Floats, room: int, spent: GridCentres | None = None
 ) -> GridCentres:
-    """Put centres on the grid, padded to `room` with ones that never win. Overwrites `spent`."""
-    if spent is None:
-        words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
-        halves = np.full(room, NO_SCORE - _RADIUS**2 // 2, np.int32)  # a row's half still fits
-        spent = GridCentres(centres, words, halves, np.zeros(room, np.bool_))
-    out = GridCentres(centres, *spent[1:])
-    _snap_centres(grid.origin.astype(np.float64), grid.scale, grid.radius, out)
+    """Put centres on the grid, padded to `room`. Overwrites `spent`."""
+    out = room_for_centres(centres, room) if spent is None else GridCentres(centres, *spent[1:])
+    snap_into(grid, out)
     return out
 
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kohort._cpu.exact import own_costs
+from kohort._cpu.descent import Descent, descend, is_brief
+from kohort._cpu.exact import PlainSearch, own_costs
 from kohort._cpu.fuzzy import FuzzyPass
 from kohort._cpu.mixture import MixturePass
 from kohort._cpu.nearest.choice import Search, for_one_pass, for_passes, still_suits
+from kohort._cpu.nearest.lane_search import LaneSearch
 from kohort._cpu.pairwise import CallableTargets, Targets, targets, working_dtype
 from kohort._cpu.tally import Tally
 from kohort._metrics import Metric
@@ -81,20 +83,30 @@ class DenseShard:
     def hard_sums(
         self, centres: Floats, metric: Metric, pinned: Mapping[int, int] | None = None
     ) -> HardSums:
-        if self._tally is None or self._tally.k != len(centres):
-            self._tally = self._as_targets = None
-            self._tally = Tally(self.X, self.weights, centres, self.threads)
+        tally = self._tally_for(centres)
         if metric == "euclidean":
             self._last = None
             labels = self._repeated_search(centres).assign(centres)
             self._last = centres.copy(), labels
-            return self._tally.update(pin(labels, pinned, self.offset), centres)
+            return tally.update(pin(labels, pinned, self.offset), centres)
         labels, costs = self.nearest_costs(centres, metric)
         labels = pin(labels, pinned, self.offset)
-        sums = self._tally.update(labels, centres)
+        sums = tally.update(labels, centres)
         weighted = costs if self.weights is None else costs * self.weights
         sums.costs = np.bincount(labels, weighted, len(centres))
         return sums
+
+    def descend(self, start: Floats, max_iter: int, tol: float, *, hasten: bool) -> Descent | None:
+        """All of Lloyd's passes at once, if the rows are few enough for that to save time."""
+        if self.is_fleeting or not is_brief(*self.X.shape, len(start)):
+            return None
+        search, self._last = self._repeated_search(start), None
+        if type(search) is not PlainSearch and type(search) is not LaneSearch:
+            return None
+        found = descend(search, self._tally_for(start), start, max_iter, tol, hasten=hasten)
+        if found is not None:
+            self._last = found.centres.copy(), search.labels[: len(self)]
+        return found
 
     def fuzzy_sums(self, centres: Floats, fuzziness: Fuzziness) -> FuzzySums:
         prepared = FuzzyPass(self.X, self.magnitude, self.threads, centres, fuzziness)
@@ -108,6 +120,12 @@ class DenseShard:
 
     def posterior(self, gaussians: Gaussians, wanted: Posterior) -> Array:
         return MixturePass(self.X, self.threads, gaussians).by_row(wanted)
+
+    def _tally_for(self, centres: Floats) -> Tally:
+        if self._tally is None or self._tally.k != len(centres):
+            self._tally = self._as_targets = None
+            self._tally = Tally(self.X, self.weights, centres, self.threads)
+        return self._tally
 
     def _repeated_search(self, centres: Floats) -> Search:
         if self._search is None or not still_suits(self._search, len(centres), self.is_fleeting):

@@ -35,10 +35,39 @@ _CHURN_LIMIT = 1e5
 _FRESH_STARTS = 24  # each gains up to 16 digits; squares of float64 span about 300
 
 
-class _Books(NamedTuple):
+class Ledger(NamedTuple):
+    """The sums of the rows as they were last labelled."""
+
+    weights: Floats
+    """The rows', or empty."""
     anchors: Floats
     counted: Integers
     """The cluster that each row is summed into."""
+    sums: Floats
+    """With a leading axis of 1, so that they can stand for all the parts."""
+    scratch: Integers
+    moves: Integers
+    """How many rows have changed cluster in each part."""
+
+
+class Summary(NamedTuple):
+    """The means; counts, weights and costs as `stats`; and which clusters to sum afresh."""
+
+    means: Floats
+    stats: Floats
+    stale: Array
+
+    @property
+    def sums(self) -> HardSums:
+        """As passes return them."""
+        return HardSums(self.stats[0], self.stats[1], self.stats[2], self.means)
+
+
+def empty_summary(centres: Floats) -> Summary:
+    """Room to sum up the clusters of these centres."""
+    return Summary(
+        np.empty_like(centres), np.empty((3, len(centres))), np.empty(len(centres), bool)
+    )
 
 
 @inlined
@@ -62,17 +91,9 @@ def _book(
 
 @kernel
 def _book_moves(
-    tickets: Integers,
-    worker: int,
-    X: Floats,
-    weights: Floats,
-    labels: Integers,
-    books: _Books,
-    scratch: Integers,
-    parts: Floats,
-    moves: Integers,
+    tickets: Integers, worker: int, X: Floats, labels: Integers, books: Ledger, parts: Floats
 ) -> None:
-    n, movers, ahead = len(X), scratch[worker], 2 + 256 // (X.shape[1] + 16)
+    n, movers, ahead = len(X), books.scratch[worker], 2 + 256 // (X.shape[1] + 16)
     for part in claimed(tickets, len(parts), 1):
         at, end, sums = n * part // len(parts), n * (part + 1) // len(parts), parts[part]
         while at < end:
@@ -85,21 +106,20 @@ def _book_moves(
                 prefetch_row(X, row)
             for position, row in enumerate(movers[:count]):
                 prefetch_row(X, movers[min(position + ahead, count - 1)])
-                weight = weights[row] if len(weights) else 1.0
+                weight = books.weights[row] if len(books.weights) else 1.0
                 if weight > 0:
                     _book(X, row, weight, books.anchors, sums, np.uint32(labels[row]))
                     if books.counted[row] != _UNCOUNTED:
                         _book(X, row, -weight, books.anchors, sums, np.uint32(books.counted[row]))
                 books.counted[row] = labels[row]
-            moves[part] += count
+            books.moves[part] += count
 
 
 @kernel
-def _summarise(
-    sums: Floats, anchors: Floats, centres: Floats, means: Floats, stats: Floats, stale: Array
-) -> bool:
-    """Fill in the means, and counts, weights and costs as `stats`. Is any cluster stale?"""
-    (k, d), any_stale = centres.shape, False
+def _summarise(books: Ledger, centres: Floats, out: Summary) -> int:
+    """Fill in `out`. Stale clusters start afresh at their means: give their number of rows."""
+    (k, d), sums, anchors, (means, stats, stale) = centres.shape, books.sums[0], books.anchors, out
+    uncounted = 0
     for c in range(k):
         occupied = sums[c, _COUNT] > 0
         weight = sums[c, _WEIGHT] if occupied else 0.0
@@ -116,8 +136,26 @@ def _summarise(
         stats[0, c], stats[1, c] = sums[c, _COUNT], weight
         stats[2, c] = scatter + weight * total(gap)
         stale[c] = sums[c, _CHURN] > _CHURN_LIMIT * scatter or (occupied and weight <= 0)
-        any_stale |= stale[c]
-    return any_stale
+        if stale[c]:
+            sums[c], uncounted = 0, uncounted + int(stats[0, c]) + 1
+            for j in range(d):
+                anchors[c, j] = means[c, j]
+    for row in range(len(books.counted) if uncounted else 0):
+        if stale[books.counted[row]]:
+            books.counted[row] = _UNCOUNTED
+    return uncounted
+
+
+@inlined
+def close_books(
+    tickets: Integers, X: Floats, labels: Integers, books: Ledger, centres: Floats, out: Summary
+) -> None:
+    """`Tally.update` for a kernel, on one thread."""
+    for _ in range(_FRESH_STARTS):
+        tickets[0] = 0
+        _book_moves(tickets, np.intp(0), X, labels, books, books.sums)
+        if not _summarise(books, centres, out):
+            break
 
 
 class Tally:
@@ -126,41 +164,39 @@ class Tally:
     def __init__(self, X: Floats, weights: Floats | None, centres: Floats, threads: int) -> None:
         (n, d), self.k = X.shape, len(centres)
         self.X, self.threads = X, threads
-        self.weights = np.empty(0) if weights is None else weights
         anchors = aligned_zeros((self.k, round_up(d, _WIDTH)), np.float64)
         anchors[:, :d] = centres
-        self.books = _Books(anchors, np.full(n, _UNCOUNTED, label_type(self.k)))
-        self.sums = aligned_zeros((1, self.k, _WIDTH + anchors.shape[1]), np.float64)
-        self.scratch = np.empty((threads, _BATCH + _LABELS), np.intp)
+        self.ledger = Ledger(
+            weights=np.empty(0) if weights is None else weights,
+            anchors=anchors,
+            counted=np.full(n, _UNCOUNTED, label_type(self.k)),
+            sums=aligned_zeros((1, self.k, _WIDTH + anchors.shape[1]), np.float64),
+            scratch=np.empty((threads, _BATCH + _LABELS), np.intp),
+            moves=np.zeros(_MOST_PARTS, np.intp),
+        )
         self.expected_moves = n
 
     def update(self, labels: Integers, centres: Floats) -> HardSums:
         """The sums under new labels, with squared Euclidean costs to `centres`."""
-        means, stats, stale = np.empty_like(centres), np.empty((3, self.k)), np.empty(self.k, bool)
-        labels = labels.astype(self.books.counted.dtype, copy=False)
+        labels, out = labels.astype(self.ledger.counted.dtype, copy=False), empty_summary(centres)
         self.expected_moves = self._book(labels, self.expected_moves)
         for _ in range(_FRESH_STARTS):
-            if not _summarise(self.sums[0], self.books.anchors, centres, means, stats, stale):
+            if not (uncounted := _summarise(self.ledger, centres, out)):
                 break
-            self.books.anchors[stale, : means.shape[1]] = means[stale]
-            self.sums[0, stale] = 0
-            self.books.counted[stale[labels]] = _UNCOUNTED
-            self._book(labels, int(stats[0, stale].sum()))
-        return HardSums(stats[0], stats[1], stats[2], means)
+            self._book(labels, uncounted)
+        return out.sums
 
     def _book(self, labels: Integers, expected_moves: int) -> int:
-        n, d = self.X.shape
+        (n, d), sums, moves = self.X.shape, self.ledger.sums, self.ledger.moves
         work = n / 2 + expected_moves * (40 + 2 * d)
         # Each part needs its own sums. Their number must not depend on the threads.
-        affordable = max(n // self.sums.size, 2 if self.X.nbytes > 64 * self.sums.nbytes else 1)
-        count = int(min(_MOST_PARTS, affordable, work // max(150_000, 16 * self.sums.size)))
+        affordable = max(n // sums.size, 2 if self.X.nbytes > 64 * sums.nbytes else 1)
+        count = int(min(_MOST_PARTS, affordable, work // max(150_000, 16 * sums.size)))
         count = 1 << max(count.bit_length() - 1, 0)
-        parts = (
-            self.sums if count == 1 else aligned_zeros((count, *self.sums.shape[1:]), np.float64)
-        )
-        moves = np.zeros(count, np.intp)
-        args = self.X, self.weights, labels, self.books, self.scratch, parts, moves
+        parts = sums if count == 1 else aligned_zeros((count, *sums.shape[1:]), np.float64)
+        moves.fill(0)
+        args = self.X, labels, self.ledger, parts
         share(_book_moves, *args, threads=min(count, self.threads), work=work)
         for part in parts if count > 1 else ():
-            self.sums += part
-        return sum(moves.tolist())
+            sums += part
+        return sum(moves[:count].tolist())

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from kohort._cpu.descent import is_brief
 from kohort._cpu.exact import PlainSearch, label_type
 from kohort._cpu.grid import fit_grid
 from kohort._cpu.nearest.lane_search import LaneSearch
@@ -34,9 +35,9 @@ def _kind(n: int, d: int, k: int, is_fleeting: bool) -> type[Search]:
         return PlainSearch
     if is_fleeting:
         return LaneSearch
-    if d >= _LONG_ROW and 8 * k <= d:
+    if d >= _LONG_ROW and 8 * k <= d and not is_brief(n, d, k):
         return RowSearch
-    if k <= _SORTED_CENTRES:
+    if k <= _SORTED_CENTRES or is_brief(n, d, k):
         return LaneSearch
     return SortedSearch if d <= _SORTED_COLUMNS or k * d <= _SORTED_VALUES else PanelSearch
 

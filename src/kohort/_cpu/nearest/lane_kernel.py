@@ -44,6 +44,7 @@ class Scratch(NamedTuple):
     leasts: Integers
     lines: Integers
     candidates: Integers
+    strays: Integers
 
 
 @inlined
@@ -112,6 +113,16 @@ def two_best(
         store(leasts, column * WIDTH, least)
         by_column = _ranked(by_column, least, column)
     return by_line[0] + by_column[0], by_line[1], minimum(by_line[2], by_column[2])
+
+
+@inlined
+def list_strays(centres: GridCentres, out: Integers) -> int:
+    """List the centres that lie outside the grid."""
+    count = 0
+    for centre in range(len(centres.exact)):
+        out[count] = centre
+        count += centres.strays[centre]
+    return count
 
 
 @inlined

@@ -8,13 +8,22 @@ import numpy as np
 
 from kohort._cpu.compiler import kernel
 from kohort._cpu.exact import label_type, nearest_of, prefetch_row
-from kohort._cpu.grid import Grid, GridCentres, fit_grid, snap, snap_centres, words_per_row
+from kohort._cpu.grid import (
+    Grid,
+    GridCentres,
+    fit_grid,
+    room_for_centres,
+    snap,
+    snap_into,
+    words_per_row,
+)
 from kohort._cpu.memory import LANES, aligned_zeros, load, round_up, store
 from kohort._cpu.nearest.lane_kernel import (
     WIDTH,
     Packed,
     Scratch,
     doubtful,
+    list_strays,
     pack,
     shortlist,
     two_best,
@@ -29,7 +38,7 @@ _PART_WORK = 100_000
 
 
 @kernel
-def _assign(
+def label_panels(
     tickets: Integers,
     worker: int,
     X: Floats,
@@ -37,11 +46,12 @@ def _assign(
     packed: Packed,
     needs_packing: bool,
     centres: GridCentres,
-    strays: Integers,
     scratch: Scratch,
     part: int,
     labels: Integers,
 ) -> None:
+    """Measure every panel of rows against every centre."""
+    strays = scratch.strays[worker, : list_strays(centres, scratch.strays[worker])]
     words, leasts, lines = scratch.words[worker], scratch.leasts[worker], scratch.lines[worker]
     n, k, candidates = len(X), len(centres.exact), scratch.candidates[worker]
     for start in claimed(tickets, n, part):
@@ -78,20 +88,29 @@ class LaneSearch:
         self.packed = Packed(panels, aligned_zeros((slots, WIDTH), np.int32), repeated)
         self.needs_packing = True
         self.labels = aligned_zeros((round_up(n, WIDTH),), label_type(k))
-        self.snapped: GridCentres | None = None
+        self.space: tuple[GridCentres, Scratch] | None = None
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
-        n, room = len(self.X), round_up(len(centres), ROWS)
-        if self.snapped is None or len(self.snapped.exact) != len(centres):
-            self.scratch, self.snapped = self._scratch(room), None
-        snapped = self.snapped = snap_centres(self.grid, centres, room, self.snapped)
-        part, work = self._parts(room)
-        rows = self.X, self.grid, self.packed, self.needs_packing
-        args = *rows, snapped, snapped.strays.nonzero()[0], self.scratch, part, self.labels
-        share(_assign, *args, threads=self.threads, work=work)
+        snapped, scratch = self._space(centres)
+        snap_into(self.grid, snapped)
+        part, work = self._parts(len(snapped.halves))
+        args = self.X, self.grid, self.packed, self.needs_packing, snapped, scratch, part
+        share(label_panels, *args, self.labels, threads=self.threads, work=work)
         self.needs_packing = not self.packed.holds_all
-        return self.labels[:n]
+        return self.labels[: len(self.X)]
+
+    def prepared(self, centres: Floats) -> tuple[Grid, Packed, GridCentres, Scratch]:
+        """What a kernel needs to search the packed rows again and again, as `centres` change."""
+        if self.needs_packing:
+            self.assign(centres)
+        return self.grid, self.packed, *self._space(centres)
+
+    def _space(self, centres: Floats) -> tuple[GridCentres, Scratch]:
+        if self.space is None or len(self.space[0].exact) != len(centres):
+            room = round_up(len(centres), ROWS)
+            self.space = room_for_centres(centres, room), self._scratch(room)
+        return GridCentres(centres, *self.space[0][1:]), self.space[1]
 
     def _parts(self, centres: float) -> tuple[int, float]:
         """The rows that a thread claims at once, and the cycles of a pass over so many centres."""
@@ -106,5 +125,6 @@ class LaneSearch:
             aligned_zeros((self.threads, WIDTH, words_per_row(self.X.shape[1])), np.int32),
             aligned_zeros((self.threads, ROWS + room // ROWS, WIDTH), np.int32),
             lines,
-            aligned_zeros((self.threads, 2 * room + 32), np.int32),
+            np.empty((self.threads, 2 * room + 32), np.int32),
+            np.empty((self.threads, room + 32), np.int32),
         )

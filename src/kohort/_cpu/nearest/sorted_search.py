@@ -19,6 +19,7 @@ from kohort._cpu.nearest.lane_kernel import (
     Packed,
     Scratch,
     doubtful,
+    list_strays,
     pack,
     shortlist,
     two_best,
@@ -111,13 +112,13 @@ def _assign(
     packed: Packed,
     needs_packing: bool,
     centres: GridCentres,
-    strays: Integers,
     scratch: Scratch,
     state: _Sorted,
     part: int,
     labels: Integers,
     measured: Integers,
 ) -> None:
+    strays = scratch.strays[worker, : list_strays(centres, scratch.strays[worker])]
     words, leasts, spare = scratch.words[worker], scratch.leasts[worker], scratch.lines[worker]
     n, k, candidates, line_count = len(X), len(centres.exact), scratch.candidates[worker], 0
     for start in claimed(tickets, n, part):
@@ -164,10 +165,10 @@ class SortedSearch(LaneSearch):
 
     def assign(self, centres: Floats) -> Integers:
         if self.state is None:
-            if self.debt > 0 or self.snapped is None:
+            if self.debt > 0 or self.space is None:
                 self.debt -= self._parts(len(centres))[1]
                 return super().assign(centres)
-            self.state = self._seat(centres, self._order(self.snapped))
+            self.state = self._seat(centres, self._order(self.space[0]))
         elif len(self.state.occupants) != len(centres) or self.poor_passes > 1:
             self.state = self._seat(centres, self.state.order)
         state, moving, measured = self.state, self.moving, np.zeros(self.threads, np.int64)
@@ -176,7 +177,7 @@ class SortedSearch(LaneSearch):
         moves.max(axis=1, out=state.moves[: len(moves)])
         part, work = self._parts(self.measured_share * len(centres))
         rows = self.X, self.grid, self.packed, self.needs_packing
-        args = *rows, snapped, snapped.strays.nonzero()[0], self.scratch, state, part, self.labels
+        args = *rows, snapped, self.scratch, state, part, self.labels
         share(_assign, *args, measured, threads=self.threads, work=work)
         self.measured_share = sum(measured.tolist()) * ROWS / (len(moving.moves) * len(state.slack))
         self.poor_passes = self.poor_passes + 1 if self.measured_share > _POOR_PRUNING else 0
