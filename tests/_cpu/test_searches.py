@@ -8,6 +8,7 @@ from kohort._cpu.nearest.lane_search import LaneSearch
 from kohort._cpu.nearest.panel_search import PanelSearch
 from kohort._cpu.nearest.row_search import RowSearch
 from kohort._cpu.nearest.sorted_search import SortedSearch
+from kohort._cpu.shard import DenseShard
 from kohort._cpu.tally import Tally
 
 INPUTS = {
@@ -64,6 +65,20 @@ def test_every_search_agrees_with_brute_force(n, d, k, kind, dtype):
         centres = sums.means
         if step == 4:
             centres[rng.integers(k)] *= 50  # leaves the grid
+
+
+@pytest.mark.parametrize(("n", "d"), [(30_000, 6), (1500, 600)])
+def test_a_shard_follows_centres_that_jump_come_and_go(n, d):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(n, 3)) @ rng.normal(size=(3, d))).astype(np.float32)
+    shard = DenseShard(X, None, float(abs(X).max()), 2)
+    for k in (70, 70, 75, 20, 400):
+        centres = X[rng.choice(n, k, replace=False)].astype(float)
+        for _ in range(5):
+            means = shard.hard_sums(centres, "euclidean").means
+            labels = PlainSearch(X, 2, k).assign(centres)
+            np.testing.assert_array_equal(shard.nearest(centres, "euclidean"), labels)
+            centres = means
 
 
 def test_a_far_row_that_passes_through_a_cluster_leaves_no_trace():

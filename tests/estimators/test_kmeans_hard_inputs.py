@@ -205,3 +205,24 @@ def test_extreme_counts(wide):
     assert (fit(wide(B), 1).inertia_, fit(wide(B), 6).inertia_) == (154, 0)
     with pytest.raises(ValueError, match=r"2 features.* expecting 1"):
         fit(B).predict(np.c_[B, B])
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (30_001, 3), (9_001, 37)])
+@pytest.mark.parametrize(
+    ("value", "dtype", "message"),
+    [
+        (np.nan, "f4", "NaN, first in row"),
+        (np.nan, "f8", "NaN, first in row"),
+        (-np.inf, "f4", "infinity, first in row"),
+        (np.inf, "f8", "infinity, first in row"),
+        (1e200, "f8", "out of the range"),
+    ],
+)
+def test_predict_finds_a_bad_value_wherever_it_is(shape, value, dtype, message):
+    X = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    model = KMeans(4, random_state=0).fit(X[:100])
+    for at in (0, X.size // 2 + 1, X.size - 1):
+        spoiled = X.copy()
+        spoiled.flat[at] = value
+        with pytest.raises(ValueError, match=message):
+            model.predict(spoiled)

@@ -14,7 +14,8 @@ FORMS = ("full", "tied", "diag", "spherical")
 _RIDGE = 1e-6  # of a component's own variance: columns may be collinear
 _FLOOR = 1e-10  # of the variance within all components: one may collapse
 _STEP_SHARE = 1e-3  # of the squared step between a column's values: many rows may share one
-_STEP_SAMPLE = 1024
+_STEP_ROWS = 1024
+_STEP_VALUES = 1 << 17
 _LEAST_VARIANCE = 1e-290
 _SINGULAR = (
     "Fitting the mixture model failed because some components have ill-defined empirical "
@@ -35,7 +36,8 @@ def floor_for(rows: Rows, reg_covar: float | None) -> Floor:
     """The given number, or the steps in a sample of the rows."""
     if reg_covar is not None:
         return Floor(reg_covar)
-    pool = sample(rows, _STEP_SAMPLE, np.random.default_rng(0))
+    size = min(_STEP_ROWS, _STEP_VALUES // rows.shape[1] + 64)
+    pool = sample(rows, size, np.random.default_rng(0))
     counted = np.arange(len(pool)) if pool.weights is None else np.flatnonzero(pool.weights)
     gaps = np.diff(np.sort(pool.take(counted).T.copy()))
     steps = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)

@@ -58,15 +58,20 @@ def _stay_apart(centres: Floats, hard: Clustering) -> bool:
     return bool((gaps(centres) >= gaps(hard.centres) / 2).all())
 
 
-def _exponents(pool: Rows, start: Floats, hard: Clustering, sigma: float | None) -> Iterator[float]:
-    """2 if the centres stay apart on a sample; then whatever also does as well as k-means there."""
+def _exponents(
+    pool: Rows, start: Floats, hard: Clustering, sigma: float | None
+) -> Iterator[tuple[float, Floats]]:
+    """2 if the centres stay apart on a sample; then whatever also does as well as k-means there.
+
+    Each comes with the centres that its trial reached.
+    """
     for m in EXPONENTS[:-1]:
         centres = settle(pool, start, Fuzziness(m, sigma), _TRIAL).centres
         if _stay_apart(centres, hard) and (
             m == 2 or hard_sums(pool, centres, "euclidean").costs.sum() <= _AS_GOOD * hard.cost
         ):
-            yield m
-    yield EXPONENTS[-1]
+            yield m, centres
+    yield EXPONENTS[-1], start
 
 
 def _kernel_cost(rows: Rows, centres: Floats, sigma: float) -> float:
@@ -100,14 +105,20 @@ def fuzziest_apart(
     stopping: Stopping,
     progress: str | None,
     rng: np.random.Generator,
-    bulk: Bulk | None = None,
+    bulk: Bulk | None,
+    *,
+    refine: bool,
 ) -> FuzzyClustering:
-    """`best_of` with an exponent of 2, or a lower one where the centres would merge."""
+    """`best_of` with an exponent of 2, or a lower one where the centres would merge.
+
+    With `refine`, the first start goes on from where the exponent's trial left it.
+    """
     start = firsts[0]
     pool = bulk.rows if bulk else sample(rows, _pool_size(len(start)), rng, start)
     hard = descend(pool, start, Objective(), _TRIAL)
-    for m in _exponents(pool, start, hard, sigma):
-        result = best_of(rows, firsts, Fuzziness(m, sigma), stopping, progress)
+    for m, reached in _exponents(pool, start, hard, sigma):
+        tried = [reached, *firsts[1:]] if refine else firsts
+        result = best_of(rows, tried, Fuzziness(m, sigma), stopping, progress)
         if _stay_apart(result.centres, hard) or not result.run.converged:
             break
     return result

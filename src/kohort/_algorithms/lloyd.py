@@ -140,8 +140,8 @@ def run_lloyd(
     """Drive `lloyd`, or have a shard of few rows make the same passes in one call."""
     shard, max_iter, tol = getattr(rows, "shard", None), stopping.max_iter, stopping.tol
     is_plain = (objective, stopping, progress) == (Objective(), Stopping(max_iter, tol), None)
-    offers = is_plain and isinstance(shard, DenseShard)
-    if offers and (found := shard.descend(start, max_iter, tol, hasten=hasten)):
+    dense = shard if is_plain and isinstance(shard, DenseShard) else None
+    if dense and (found := dense.descend(start, max_iter, tol, hasten=hasten)):
         history, centres, change, sums = found
         state = LloydState(centres, history[-1], sums.means, change, sums)
         return Run(state, history, stopping.check(change, history) or Stop.MAX_ITER)

@@ -85,7 +85,7 @@ def _kmeans_cells(
     scales = _scales(pool)
     if scales.min() * _UNLIKE_SCALES > 1:
         return cells
-    rescaled = rows.like(pool.take(np.arange(len(pool))) / scales, pool.weights)
+    rescaled = rows.like(pool.X / scales.astype(pool.X.dtype), pool.weights)
     rival = _cells(kmeans(rescaled, k, rng, search=search, stopping=_ROUGHLY), scales, form)
     floor = covariances.floor_for(pool, None)
     gain = _trial_cost(pool, cells, form, floor) - _trial_cost(pool, rival, form, floor)

@@ -4,12 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kohort._cpu.compiler import inlined, kernel
+from kohort._cpu.compiler import kernel
 from kohort._cpu.exact import PlainSearch, label_rows
 from kohort._cpu.grid import snap_into
 from kohort._cpu.nearest.lane_search import LaneSearch, label_panels
 from kohort._cpu.stride import starting_pace, stride
-from kohort._cpu.tally import Ledger, Summary, Tally, close_books, empty_summary
+from kohort._cpu.tally import (
+    FRESH_STARTS,
+    Ledger,
+    Summary,
+    Tally,
+    book_moves,
+    empty_summary,
+    summarise,
+)
 from kohort._passes import HardSums
 from kohort._types import Floats, Integers
 
@@ -26,27 +34,15 @@ class Descent(NamedTuple):
     sums: HardSums
 
 
-def is_brief(n: int, d: int, k: int) -> bool:
+def is_brief(X: Floats, k: int) -> bool:
     """Whether a pass is too short to share among threads."""
-    return n * (k + 6) * (d + 8) < _MOST_WORK
-
-
-@inlined
-def _label(tickets: Integers, X: Floats, centres: Floats, lanes: Any, labels: Integers) -> None:
-    tickets[0] = 0
-    if lanes is None:
-        label_rows(tickets, np.intp(0), X, centres, labels)
-    else:
-        grid, packed, snapped, scratch = lanes
-        snap_into(grid, snapped)
-        label_panels(
-            tickets, np.intp(0), X, grid, packed, np.bool_(False), snapped, scratch, len(X), labels
-        )
+    return len(X) * (k + 6) * (X.shape[1] + 8) < _MOST_WORK
 
 
 @kernel
 def _descend(
     tickets: Integers,
+    worker: int,
     X: Floats,
     lanes: Any,
     labels: Integers,
@@ -61,8 +57,20 @@ def _descend(
     """The number of passes and the last change; no passes if a cluster falls empty."""
     means, stats, passes = summary.means, summary.stats, 0
     while True:
-        _label(tickets, X, centres, lanes, labels)
-        close_books(tickets, X, labels, ledger, centres, summary)
+        tickets[0] = 0
+        if lanes is None:
+            label_rows(tickets, worker, X, centres, labels)
+        else:
+            grid, packed, needs_packing, snapped, scratch = lanes
+            snap_into(grid, snapped)
+            label_panels(
+                tickets, worker, X, grid, packed, needs_packing, snapped, scratch, len(X), labels
+            )
+        for _ in range(FRESH_STARTS):
+            tickets[0] = 0
+            book_moves(tickets, worker, X, labels, ledger, ledger.sums)
+            if not summarise(ledger, centres, summary):
+                break
         for c in range(len(centres)):
             if stats[0, c] == 0:
                 return 0, 0.0
@@ -91,7 +99,7 @@ def descend(
     lanes = search.prepared(centres) if isinstance(search, LaneSearch) else None
     history, tickets = np.empty(min(max_iter, _MOST_PASSES)), np.zeros(1, np.int64)
     state = summary, starting_pace(start, hasten=hasten, is_euclidean=True), centres
-    rows = tickets, search.X, lanes, search.labels, tally.ledger
+    rows = tickets, 0, search.X, lanes, search.labels, tally.ledger
     passes, change = _descend(*rows, *state, np.empty_like(start), tol, history)
     if passes == 0 or (change > tol and passes < max_iter):
         return None

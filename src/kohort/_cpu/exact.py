@@ -52,8 +52,8 @@ def squared_distance(X: Floats, row: int, centres: Floats, centre: int) -> float
 
 @inlined
 def nearest_of(X: Floats, row: int, centres: Floats, candidates: Integers, count: Index) -> int:
-    """The nearest of ``candidates[:count]``, or of all the centres if `count` is 0."""
-    winner, least = 0, np.inf
+    """The nearest of ``candidates[:count]``, or of all if `count` is 0; -1 if none is finite."""
+    winner, least = -1, np.inf
     for t in range(count if count else len(centres)):
         centre = candidates[t] if count else t
         cost = squared_distance(X, row, centres, centre)

@@ -22,11 +22,11 @@ from kohort._cpu.simd import (
     convert,
     fma,
     maximum,
-    minimum,
     reinterpret,
     rint,
     sqrt,
     total,
+    where,
     zeros,
 )
 from kohort._types import Array, Floats, Integers
@@ -35,6 +35,7 @@ STRAY = -1
 NO_SCORE = 2**31 - 1
 _RADIUS = 32_000
 _SAMPLE = 256
+_SAMPLE_VALUES = 1 << 15
 _ROOM = 1.3  # for rows beyond the farthest in the sample
 
 
@@ -59,7 +60,8 @@ class GridCentres(NamedTuple):
 
 def fit_grid(X: Floats) -> Grid:
     """Fit the ball to a sample, leaving out far rows: they would make the grid coarse."""
-    sample = X[:: -(-len(X) // min(_SAMPLE, len(X) // 16 + 32)) | 1].astype(np.float64)
+    size = min(_SAMPLE, len(X) // 16 + 32, _SAMPLE_VALUES // X.shape[1] + 32)
+    sample = X[:: -(-len(X) // size) | 1].astype(np.float64)
     core, usual = sample, len(sample) * 49 // 50
     for _ in range(2):
         origin = (core.sum(axis=0, keepdims=True) / len(core)).astype(X.dtype)
@@ -85,22 +87,35 @@ def words_per_row(d: int) -> int:
 
 
 @inlined
-def snap(
-    X: Floats, row: int, origin: Floats, scale: float, radius: float, words: Integers, at: int
-) -> int:
-    """Round a row into `words`, two columns to a word. Return half its squared length, or STRAY."""
-    d = X.shape[1]
+def snap_values(
+    X: Floats, first: int, count: int, origin: Floats, scale: float, words: Integers, at: int
+) -> tuple[float, int]:
+    """Round ``X.flat[first:][:count]`` into `words`, two to a word. NaN goes off the grid.
+
+    Returns the squared length twice: roughly, and exactly if it is on the grid.
+    """
     rough, length = zeros(np.float32, LANES), zeros(np.int32, LANES)
-    for j in range(0, d, LANES):
-        if j + LANES <= d:
-            offsets = load(X, row * d + j, LANES) - load(origin, j, LANES)
+    for j in range(0, count, LANES):
+        if j + LANES <= count:
+            offsets = load(X, first + j, LANES) - load(origin, j, LANES)
         else:
-            offsets = load_first(X, row * d + j, LANES, d - j) - load_first(origin, j, LANES, d - j)
-        steps = minimum(maximum(convert(offsets * scale, np.float32), -32767), 32767)
+            left = count - j
+            offsets = load_first(X, first + j, LANES, left) - load_first(origin, j, LANES, left)
+        steps = convert(offsets * scale, np.float32)
+        steps = maximum(where(steps < 32767, steps, 32767), -32767)
         rounded = convert(rint(steps), np.int32)
         rough, length = fma(steps, steps, rough), length + rounded * rounded
         store(words, at + j // 2, reinterpret(convert(rounded, np.int16), np.int32))
-    return total(length) >> 1 if total(rough) < radius * radius else STRAY
+    return total(rough), total(length)
+
+
+@inlined
+def snap(
+    X: Floats, row: int, origin: Floats, scale: float, radius: float, words: Integers, at: int
+) -> int:
+    """Round a row into `words`. Return half its squared length, or STRAY."""
+    rough, length = snap_values(X, row * X.shape[1], X.shape[1], origin, scale, words, at)
+    return length >> 1 if rough < radius * radius else STRAY
 
 
 @kernel

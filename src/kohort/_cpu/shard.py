@@ -98,7 +98,7 @@ class DenseShard:
 
     def descend(self, start: Floats, max_iter: int, tol: float, *, hasten: bool) -> Descent | None:
         """All of Lloyd's passes at once, if the rows are few enough for that to save time."""
-        if self.is_fleeting or not is_brief(*self.X.shape, len(start)):
+        if self.is_fleeting or not is_brief(self.X, len(start)):
             return None
         search, self._last = self._repeated_search(start), None
         if type(search) is not PlainSearch and type(search) is not LaneSearch:

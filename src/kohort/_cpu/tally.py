@@ -15,6 +15,7 @@ from kohort._cpu.memory import (
     aligned_zeros,
     load,
     load_first,
+    peek,
     round_up,
     store,
     store_first,
@@ -32,7 +33,7 @@ _UNCOUNTED = -1
 _BATCH = 512
 _MOST_PARTS = 32
 _CHURN_LIMIT = 1e5
-_FRESH_STARTS = 24  # each gains up to 16 digits; squares of float64 span about 300
+FRESH_STARTS = 24  # each gains up to 16 digits; squares of float64 span about 300
 
 
 class Ledger(NamedTuple):
@@ -90,9 +91,10 @@ def _book(
 
 
 @kernel
-def _book_moves(
+def book_moves(
     tickets: Integers, worker: int, X: Floats, labels: Integers, books: Ledger, parts: Floats
 ) -> None:
+    """Add the rows that have changed cluster to each part's sums."""
     n, movers, ahead = len(X), books.scratch[worker], 2 + 256 // (X.shape[1] + 16)
     for part in claimed(tickets, len(parts), 1):
         at, end, sums = n * part // len(parts), n * (part + 1) // len(parts), parts[part]
@@ -102,10 +104,11 @@ def _book_moves(
                 new = load_first(labels, at, _LABELS, end - at)
                 moved = bits(new != load_first(books.counted, at, _LABELS, end - at))
                 count, at = append_lanes(moved, at, movers, count), at + _LABELS
-            for row in movers[: min(ahead, count)]:
-                prefetch_row(X, row)
-            for position, row in enumerate(movers[:count]):
-                prefetch_row(X, movers[min(position + ahead, count - 1)])
+            for position in range(-ahead, count if count else -ahead):
+                prefetch_row(X, peek(movers, min(position + ahead, count - 1)))
+                if position < 0:
+                    continue
+                row = peek(movers, position)
                 weight = books.weights[row] if len(books.weights) else 1.0
                 if weight > 0:
                     _book(X, row, weight, books.anchors, sums, np.uint32(labels[row]))
@@ -116,7 +119,7 @@ def _book_moves(
 
 
 @kernel
-def _summarise(books: Ledger, centres: Floats, out: Summary) -> int:
+def summarise(books: Ledger, centres: Floats, out: Summary) -> int:
     """Fill in `out`. Stale clusters start afresh at their means: give their number of rows."""
     (k, d), sums, anchors, (means, stats, stale) = centres.shape, books.sums[0], books.anchors, out
     uncounted = 0
@@ -137,25 +140,15 @@ def _summarise(books: Ledger, centres: Floats, out: Summary) -> int:
         stats[2, c] = scatter + weight * total(gap)
         stale[c] = sums[c, _CHURN] > _CHURN_LIMIT * scatter or (occupied and weight <= 0)
         if stale[c]:
-            sums[c], uncounted = 0, uncounted + int(stats[0, c]) + 1
+            uncounted += int(stats[0, c]) + 1
+            for j in range(sums.shape[1]):
+                sums[c, j] = 0
             for j in range(d):
                 anchors[c, j] = means[c, j]
     for row in range(len(books.counted) if uncounted else 0):
         if stale[books.counted[row]]:
             books.counted[row] = _UNCOUNTED
     return uncounted
-
-
-@inlined
-def close_books(
-    tickets: Integers, X: Floats, labels: Integers, books: Ledger, centres: Floats, out: Summary
-) -> None:
-    """`Tally.update` for a kernel, on one thread."""
-    for _ in range(_FRESH_STARTS):
-        tickets[0] = 0
-        _book_moves(tickets, np.intp(0), X, labels, books, books.sums)
-        if not _summarise(books, centres, out):
-            break
 
 
 class Tally:
@@ -180,8 +173,8 @@ class Tally:
         """The sums under new labels, with squared Euclidean costs to `centres`."""
         labels, out = labels.astype(self.ledger.counted.dtype, copy=False), empty_summary(centres)
         self.expected_moves = self._book(labels, self.expected_moves)
-        for _ in range(_FRESH_STARTS):
-            if not (uncounted := _summarise(self.ledger, centres, out)):
+        for _ in range(FRESH_STARTS):
+            if not (uncounted := summarise(self.ledger, centres, out)):
                 break
             self._book(labels, uncounted)
         return out.sums
@@ -196,7 +189,7 @@ class Tally:
         parts = sums if count == 1 else aligned_zeros((count, *sums.shape[1:]), np.float64)
         moves.fill(0)
         args = self.X, labels, self.ledger, parts
-        share(_book_moves, *args, threads=min(count, self.threads), work=work)
+        share(book_moves, *args, threads=min(count, self.threads), work=work)
         for part in parts if count > 1 else ():
             sums += part
         return sum(moves[:count].tolist())

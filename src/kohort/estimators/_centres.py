@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from kohort._algorithms.lloyd import hard_sums
 from kohort._metrics import Metric, as_distances
 from kohort._rows.base import Rows, as_points
+from kohort._rows.memory import MemoryRows
 from kohort._types import Floats, Integers, MatrixLike
 from kohort.estimators._input import rows_for
 from kohort.estimators._parameters import checked_metric
@@ -41,8 +42,12 @@ class CentreClusterer(
 
     def predict(self, X: MatrixLike) -> Integers:
         """The index of each row's nearest centre, the lowest on a tie."""
-        rows, centres, metric = self._fitted(X)
-        return rows.collect(lambda shard: shard.nearest(centres, metric))
+        # A scan for NaN would take as long as the Euclidean search, which meets them anyway.
+        rows, centres, metric = self._fitted(X, scan=self._metric() != "euclidean")
+        labels = rows.collect(lambda shard: shard.nearest(centres, metric))
+        if isinstance(rows, MemoryRows) and labels.min() < 0:
+            self._fitted(X)
+        return labels
 
     def transform(self, X: MatrixLike) -> Floats:
         """The distance from each row to each centre, of shape (n_samples, n_clusters)."""
@@ -61,14 +66,20 @@ class CentreClusterer(
     def _metric(self) -> Metric:
         return checked_metric(getattr(self, "metric", "euclidean"))
 
-    def _rows(self, X: MatrixLike, sample_weight: MatrixLike = None, *, reset: bool) -> Rows:
+    def _rows(
+        self, X: MatrixLike, sample_weight: MatrixLike = None, *, reset: bool, scan: bool = True
+    ) -> Rows:
         metric = self._metric()
-        return rows_for(self, X, sample_weight, reset=reset, metric=metric, accept_sparse=True)
+        return rows_for(
+            self, X, sample_weight, reset=reset, metric=metric, accept_sparse=True, scan=scan
+        )
 
-    def _fitted(self, X: MatrixLike, weights: MatrixLike = None) -> tuple[Rows, Floats, Metric]:
+    def _fitted(
+        self, X: MatrixLike, weights: MatrixLike = None, *, scan: bool = True
+    ) -> tuple[Rows, Floats, Metric]:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        rows = self._rows(X, weights, reset=False)
+        rows = self._rows(X, weights, reset=False, scan=scan)
         return rows, as_points(self.cluster_centers_), self._metric()
 
     @property

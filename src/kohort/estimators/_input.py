@@ -20,6 +20,7 @@ from kohort.estimators._device import checked_card, on_host
 from kohort.estimators._parameters import checked_threads
 
 SQUARABLE = 1e-140, 1e140
+_ALWAYS_SCANNED = 1 << 16
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -111,15 +112,20 @@ def memory_rows(
     name: str = "X",
     first_row: int = 0,
     card: str | None = None,
+    scan: bool = True,
 ) -> MemoryRows:
-    """Check an array, data frame or sparse matrix, and its weights. `card` names a GPU."""
+    """Check an array, data frame or sparse matrix, and its weights. `card` names a GPU.
+
+    Without `scan`, a large array goes unread: it suits only `nearest`, which labels bad rows -1.
+    """
     if card is not None:
         from kohort.estimators._card import card_rows
 
         return card_rows(X, sample_weight, card, n_jobs=n_jobs, metric=metric, first_row=first_row)
     threads = checked_threads(n_jobs)
     X, dtype = _as_floats(X, name, accept_sparse=accept_sparse)
-    magnitude = _checked_magnitude(X, name, threads, first_row)
+    is_read = scan or not isinstance(X, np.ndarray) or X.size < _ALWAYS_SCANNED
+    magnitude = _checked_magnitude(X, name, threads, first_row) if is_read else math.inf
     if metric == "cosine":
         _refuse_zero_rows(X, name, first_row)
     return MemoryRows(X, checked_weights(sample_weight, X.shape[0]), dtype, magnitude, threads)
@@ -171,6 +177,7 @@ def rows_for(
     reset: bool,
     metric: Metric = "euclidean",
     accept_sparse: bool = False,
+    scan: bool = True,
 ) -> Rows:
     """The rows for one of an estimator's methods. `reset` is true in ``fit``."""
     options = {"n_jobs": estimator.n_jobs, "metric": metric, "accept_sparse": accept_sparse}
@@ -181,6 +188,6 @@ def rows_for(
         large, header = large_rows(X, sample_weight, repeated=reset, **options)
         match_columns(estimator, header, header.shape[1], reset=reset)
         return large
-    rows = memory_rows(X, sample_weight, **options)
+    rows = memory_rows(X, sample_weight, scan=scan, **options)
     match_columns(estimator, X, rows.shape[1], reset=reset)
     return rows.streamed_if_large()

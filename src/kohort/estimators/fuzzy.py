@@ -133,7 +133,9 @@ class FuzzyCMeans(CentreClusterer):
         firsts = fuzzy_starts(rows, k, search, rng, bulk)
         progress = "fuzzy c-means" if self.verbose else None
         if m is None:
-            result = fuzziest_apart(rows, firsts, sigma, stopping, progress, rng, bulk)
+            result = fuzziest_apart(
+                rows, firsts, sigma, stopping, progress, rng, bulk, refine=search.refine
+            )
         else:
             result = best_of(rows, firsts, Fuzziness(m, sigma), stopping, progress)
         centres = result.centres
@@ -174,8 +176,10 @@ class FuzzyCMeans(CentreClusterer):
         rows, centres, _ = self._fitted(X, sample_weight)
         return -fuzzy_sums(rows, centres, self._fuzziness()).objective
 
-    def _rows(self, X: MatrixLike, sample_weight: MatrixLike = None, *, reset: bool) -> Rows:
-        return rows_for(self, X, sample_weight, reset=reset)
+    def _rows(
+        self, X: MatrixLike, sample_weight: MatrixLike = None, *, reset: bool, scan: bool = True
+    ) -> Rows:
+        return rows_for(self, X, sample_weight, reset=reset, scan=scan)
 
     def _kernel(
         self, rows: Rows, k: int, rng: np.random.Generator

@@ -237,7 +237,9 @@ class KMedoids(CentreClusterer):
         match_columns(self, X, len(columns), reset=reset)
         return memory_rows(_gower.encode(columns, self.column_scales_), weights, n_jobs=self.n_jobs)
 
-    def _fitted(self, X: MatrixLike, weights: MatrixLike = None) -> tuple[Rows, Floats, Metric]:
+    def _fitted(
+        self, X: MatrixLike, weights: MatrixLike = None, *, scan: bool = True
+    ) -> tuple[Rows, Floats, Metric]:
         check_is_fitted(self)
         if self.metric == "precomputed":
             D, points = distances_to(X), self.medoid_indices_[:, None].astype(np.float64)
@@ -245,7 +247,7 @@ class KMedoids(CentreClusterer):
         if self.metric == "gower":
             rows = self._coded(X, _gower.read_columns(X), weights, reset=False)
             return rows, self.coded_medoids_, self._metric()
-        return super()._fitted(X, weights)
+        return super()._fitted(X, weights, scan=scan)
 
     @property
     def _n_features_out(self) -> int:

@@ -2,6 +2,8 @@
 
 from typing import TypeAlias
 
+import numpy as np
+
 from kohort._cpu.descent import is_brief
 from kohort._cpu.exact import PlainSearch, label_type
 from kohort._cpu.grid import fit_grid
@@ -27,17 +29,19 @@ def for_one_pass(X: Floats, threads: int, k: int) -> Search:
     """A search that keeps nothing."""
     if len(X) * k < _PLAIN_PAIRS_ONCE or len(X) < 16:
         return PlainSearch(X, threads, k)
-    return LaneSearch(X, threads, k, repeated=False)
+    with np.errstate(all="ignore"):  # the rows may not have been scanned for NaN
+        return LaneSearch(X, threads, k, repeated=False)
 
 
-def _kind(n: int, d: int, k: int, is_fleeting: bool) -> type[Search]:
+def _kind(X: Floats, k: int, is_fleeting: bool) -> type[Search]:
+    n, d = X.shape
     if n * k < _PLAIN_PAIRS:
         return PlainSearch
-    if is_fleeting:
+    if is_fleeting or is_brief(X, k):
         return LaneSearch
-    if d >= _LONG_ROW and 8 * k <= d and not is_brief(n, d, k):
+    if d >= _LONG_ROW and 8 * k <= d:
         return RowSearch
-    if k <= _SORTED_CENTRES or is_brief(n, d, k):
+    if k <= _SORTED_CENTRES:
         return LaneSearch
     return SortedSearch if d <= _SORTED_COLUMNS or k * d <= _SORTED_VALUES else PanelSearch
 
@@ -46,14 +50,14 @@ def still_suits(search: Search, k: int, is_fleeting: bool) -> bool:
     """Whether the last pass's search should serve for `k` centres."""
     if isinstance(search, PanelSearch | RowSearch):
         return search.k == k
-    kind = _kind(*search.X.shape, k, is_fleeting)
+    kind = _kind(search.X, k, is_fleeting)
     return isinstance(search, kind) and search.labels.dtype == label_type(k)
 
 
 def for_passes(X: Floats, threads: int, centres: Floats, is_fleeting: bool) -> Search:
     """A search that learns from pass to pass: little, if the rows are fleeting."""
-    (n, d), k = X.shape, len(centres)
-    kind = _kind(n, d, k, is_fleeting)
+    n, k = len(X), len(centres)
+    kind = _kind(X, k, is_fleeting)
     if kind is PanelSearch or kind is RowSearch:
         return kind(X, threads, centres)
     if kind is PlainSearch or kind is SortedSearch:

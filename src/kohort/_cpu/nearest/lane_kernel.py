@@ -18,12 +18,13 @@ from kohort._cpu.simd import (
     in_lane,
     maximum,
     minimum,
+    reinterpret,
     splat,
     where,
     zeros,
 )
 from kohort._cpu.tile import ROWS, PairProducts, consecutive, tile
-from kohort._types import Integers
+from kohort._types import Floats, Integers
 
 WIDTH = 2 * LANES
 _PAIRS = PairProducts()
@@ -35,12 +36,16 @@ class Packed(NamedTuple):
     panels: Integers
     halves: Integers
     holds_all: bool
+    origins: Floats
+    """The grid's origin for each of a panel's rows, if they are to be rounded as one run."""
 
 
 class Scratch(NamedTuple):
     """A slice of each for each thread."""
 
     words: Integers
+    values: Integers
+    """`words` as int16."""
     leasts: Integers
     lines: Integers
     candidates: Integers
@@ -59,9 +64,24 @@ def pack(words: Integers, grid: Grid, panel: Integers, halves: Integers) -> None
         for j in range(0, depth, 4):
             for t in range(0, WIDTH, 4):
                 turn_four_rows(words, t, min(j, depth - 4), panel, t)
+    _measure(panel, grid, halves)
+
+
+@inlined
+def pack_short(values: Integers, d: int, grid: Grid, panel: Integers, halves: Integers) -> None:
+    """`pack` for rows that were rounded as one run of int16 values."""
+    for j in range(len(panel)):
+        kept = 0xFFFF if 2 * j + 1 == d else -1
+        for t in range(WIDTH):
+            panel[j, t] = in_lane(reinterpret(load(values, t * d + 2 * j, 2), np.int32), 0) & kept
+    _measure(panel, grid, halves)
+
+
+@inlined
+def _measure(panel: Integers, grid: Grid, halves: Integers) -> None:
     # `snap` measures each row too, but adding up across lanes would be most of its cost.
     lengths, rough = zeros(np.int32, WIDTH), zeros(np.float32, WIDTH)
-    for j in range(depth):
+    for j in range(len(panel)):
         pairs = load(panel, j * WIDTH, WIDTH)
         lengths = add_pair_products(lengths, pairs, pairs)
         rough += convert(add_pair_products(splat(0, pairs), pairs, pairs), np.float32)

@@ -6,7 +6,7 @@ bounds to avoid it.
 
 import numpy as np
 
-from kohort._cpu.compiler import kernel
+from kohort._cpu.compiler import inlined, kernel
 from kohort._cpu.exact import label_type, nearest_of, prefetch_row
 from kohort._cpu.grid import (
     Grid,
@@ -15,6 +15,7 @@ from kohort._cpu.grid import (
     room_for_centres,
     snap,
     snap_into,
+    snap_values,
     words_per_row,
 )
 from kohort._cpu.memory import LANES, aligned_zeros, load, round_up, store
@@ -25,6 +26,7 @@ from kohort._cpu.nearest.lane_kernel import (
     doubtful,
     list_strays,
     pack,
+    pack_short,
     shortlist,
     two_best,
 )
@@ -34,7 +36,29 @@ from kohort._cpu.tickets import claimed
 from kohort._cpu.tile import ROWS
 from kohort._types import Floats, Integers
 
+_SHORT_ROW = 7
 _PART_WORK = 100_000
+
+
+@inlined
+def _pack(
+    X: Floats,
+    first: int,
+    count: int,
+    grid: Grid,
+    packed: Packed,
+    slot: int,
+    words: Integers,
+    values: Integers,
+) -> None:
+    d, panel, halves = X.shape[1], packed.panels[slot], packed.halves[slot]
+    if len(packed.origins):
+        snap_values(X, first * d, count * d, packed.origins, grid.scale, words, 0)
+        pack_short(values, d, grid, panel, halves)
+    else:
+        for t in range(count):
+            snap(X, first + t, grid.origin, grid.scale, 0, words, t * words.shape[1])
+        pack(words, grid, panel, halves)
 
 
 @kernel
@@ -58,9 +82,7 @@ def label_panels(
         for first in range(start, min(start + part, n), WIDTH):
             slot, count = first // WIDTH if packed.holds_all else worker, min(WIDTH, n - first)
             if needs_packing:
-                for t in range(count):
-                    snap(X, first + t, grid.origin, grid.scale, 0, words, t * words.shape[1])
-                pack(words, grid, packed.panels[slot], packed.halves[slot])
+                _pack(X, first, count, grid, packed, slot, words, scratch.values[worker])
             ranking = two_best(packed.panels, slot, centres, lines, leasts)
             store(labels, first, convert(ranking[0], labels.dtype))
             halves = load(packed.halves, slot * WIDTH, WIDTH)
@@ -85,7 +107,8 @@ class LaneSearch:
         self.grid = grid or fit_grid(X)
         slots = -(-n // WIDTH) if repeated else threads
         panels = aligned_zeros((slots, -(-d // 2), WIDTH), np.int32)
-        self.packed = Packed(panels, aligned_zeros((slots, WIDTH), np.int32), repeated)
+        origins = self.grid.origin.repeat(WIDTH * (d < _SHORT_ROW), axis=0)
+        self.packed = Packed(panels, aligned_zeros((slots, WIDTH), np.int32), repeated, origins)
         self.needs_packing = True
         self.labels = aligned_zeros((round_up(n, WIDTH),), label_type(k))
         self.space: tuple[GridCentres, Scratch] | None = None
@@ -100,11 +123,11 @@ class LaneSearch:
         self.needs_packing = not self.packed.holds_all
         return self.labels[: len(self.X)]
 
-    def prepared(self, centres: Floats) -> tuple[Grid, Packed, GridCentres, Scratch]:
+    def prepared(self, centres: Floats) -> tuple[Grid, Packed, bool, GridCentres, Scratch]:
         """What a kernel needs to search the packed rows again and again, as `centres` change."""
         if self.needs_packing:
             self.assign(centres)
-        return self.grid, self.packed, *self._space(centres)
+        return self.grid, self.packed, self.needs_packing, *self._space(centres)
 
     def _space(self, centres: Floats) -> tuple[GridCentres, Scratch]:
         if self.space is None or len(self.space[0].exact) != len(centres):
@@ -121,8 +144,10 @@ class LaneSearch:
     def _scratch(self, room: int) -> Scratch:
         lines = np.empty((self.threads, room // ROWS), np.int32)
         lines[:] = np.arange(0, room, ROWS)
+        words = aligned_zeros((self.threads, WIDTH, words_per_row(self.X.shape[1])), np.int32)
         return Scratch(
-            aligned_zeros((self.threads, WIDTH, words_per_row(self.X.shape[1])), np.int32),
+            words,
+            words.view(np.int16),
             aligned_zeros((self.threads, ROWS + room // ROWS, WIDTH), np.int32),
             lines,
             np.empty((self.threads, 2 * room + 32), np.int32),

@@ -48,7 +48,7 @@ class _Scratch(NamedTuple):
 
 
 @inlined
-def _within(reach: float, lower: Floats, travel: Floats, first: int) -> int:
+def _within(reach: float | np.float32, lower: Floats, travel: Floats, first: int) -> int:
     return int(bits(load(lower, first, LANES) - load(travel, first, LANES) <= reach))
 
 

@@ -46,7 +46,7 @@ from kohort._types import Floats, Integers
 
 _MOST_GROUPS = min(3 * WIDTH, 48)  # 12 bytes a row, and one integer's bits
 _UNKNOWN = -1
-_SEATING_WORK = 1_000_000
+_SEATING_WORK = 4e6
 _POOR_PRUNING = 0.9
 
 
@@ -160,8 +160,9 @@ class SortedSearch(LaneSearch):
 
     def __init__(self, X: Floats, threads: int, k: int) -> None:
         super().__init__(X, threads, k, repeated=True)
-        self.debt = len(X) * (100 + X.shape[1]) + 4.0 * _SEATING_WORK
+        self.debt = len(X) * (100 + X.shape[1]) + _SEATING_WORK
         self.state: _Sorted | None = None
+        self.measured_share, self.poor_passes = 1.0, 0
 
     def assign(self, centres: Floats) -> Integers:
         if self.state is None:
@@ -188,7 +189,7 @@ class SortedSearch(LaneSearch):
         """The rows by the seat of their latest centre."""
         seats = neighbourly_order(last.words[: len(last.exact)], ROWS).argsort()
         self.needs_packing, keys = True, seats.astype(self.labels.dtype)[self.labels[: len(self.X)]]
-        return keys.argsort(kind="stable").astype(np.min_scalar_type(-max(len(keys), 2**31)))
+        return keys.argsort(kind="stable").astype(np.int32 if len(keys) < 2**31 else np.int64)
 
     def _seat(self, centres: Floats, order: Integers) -> _Sorted:
         """Group the centres afresh, and forget all slack."""
