@@ -93,6 +93,13 @@ def test_defaults_find_shapes_in_any_units(shape, unit):
     assert adjusted_rand_score(groups, model.labels_) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("sizes", [(100, 3000), (200, 10_000)])
+def test_a_sparse_ring_is_found_on_every_seed(sizes, seed):
+    X, groups = rings(sizes)
+    assert adjusted_rand_score(groups, KernelKMeans(2, random_state=seed).fit_predict(X)) > 0.98
+
+
 @pytest.mark.parametrize("name", ["atom", "chainlink", "spiral", "hepta"])
 def test_defaults_on_benchmark_shapes(name):
     data = np.load(data_file(f"benchmarks/{name}.npz"))

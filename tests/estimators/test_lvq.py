@@ -58,7 +58,8 @@ def test_default_rates_stay_near_the_best_rule_on_overlapping_classes(rule):
     X, y = blobs(30_000, 2, 3, spread=2)
     means = [X[y == label].mean(axis=0) for label in range(3)]
     best = (cdist(X, means).argmin(axis=1) == y).mean()
-    assert LVQ(4, rule=rule, random_state=0).fit(X, y).score(X, y) > best - 0.02
+    scores = [LVQ(4, rule=rule, random_state=seed).fit(X, y).score(X, y) for seed in range(8)]
+    assert np.mean(scores) > best - 0.02
 
 
 @RULES

@@ -3,7 +3,9 @@
 import numpy as np
 
 from kohort._algorithms.driver import Stopping
-from kohort._algorithms.lloyd import LloydState, Objective, run_lloyd
+from kohort._algorithms.lloyd import LloydState, Objective, hard_sums, run_lloyd
+from kohort._passes import HardSums
+from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
 
@@ -11,6 +13,7 @@ _DEPTH = 5
 _RELAXATION = Stopping(max_iter=8, tol=1e-3)
 _NUDGE = 0.05
 _PROGRESS = 1e-4
+_DOUBT = 3
 _BREAKTHROUGH = 0.3  # of one cluster's share of the cost, for each centre moved
 
 
@@ -53,13 +56,27 @@ def breathe_out(rows: MemoryRows, centres: Floats, objective: Objective, k: int)
     return np.delete(centres, removed, axis=0)
 
 
-def _is_beyond_doubt(rows: MemoryRows, state: LloydState, objective: Objective) -> bool:
+def _is_beyond_doubt(rows: Rows, sums: HardSums) -> bool:
     """Whether merging any two clusters would cost far more than splitting any one could gain."""
-    if objective != Objective() or len(state.centres) < 2:
+    if len(sums.means) < 2:
         return False
-    labels, gaps = rows.like(state.updated, None).shard.two_nearest(state.updated, "euclidean")
-    own, other = state.sums.weights[labels].T
-    return bool((own * other * gaps[:, 1] > 3 * state.sums.costs.max() * (own + other)).all())
+    labels, gaps = rows.like(sums.means, None).shard.two_nearest(sums.means, "euclidean")
+    own, other = sums.weights[labels].T
+    return bool((own * other * gaps[:, 1] > _DOUBT * sums.costs.max() * (own + other)).all())
+
+
+def obvious_centres(
+    rows: Rows, pool: MemoryRows, start: Floats, objective: Objective
+) -> Floats | None:
+    """Centres that a sample shows to need no refinement, if all the rows bear it out."""
+    if objective == Objective():
+        state = _relax(pool, start, objective)
+        if _is_beyond_doubt(pool, state.sums):
+            sums = hard_sums(rows, state.updated, objective.metric)
+            if _is_beyond_doubt(rows, sums):
+                return sums.means
+            rows.map(lambda shard: shard.forget())
+    return None
 
 
 def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int) -> Floats:
@@ -68,7 +85,7 @@ def breathe(rows: MemoryRows, start: Floats, objective: Objective, breaths: int)
     best = state = _relax(rows, start, objective)
     depth = max(min(_DEPTH, k // 2), k // 12)
     while depth and breaths and best.cost > 0:
-        if state is best and _is_beyond_doubt(rows, best, objective):
+        if state is best and objective == Objective() and _is_beyond_doubt(rows, best.sums):
             break
         grown = breathe_in(rows, state.centres, objective, depth)
         if len(grown) == k:

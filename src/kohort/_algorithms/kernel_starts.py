@@ -11,7 +11,7 @@ from kohort._algorithms.kernel_lloyd import kernel_lloyd, means_of
 from kohort._algorithms.kernels import Kernel, Means, kernel_sums, plain_metric
 from kohort._algorithms.kmeans import kmeans
 from kohort._algorithms.sampling import sample
-from kohort._algorithms.seeding import plus_plus, seed
+from kohort._algorithms.seeding import rough_seeds, seed
 from kohort._algorithms.spectral import spectral_groups
 from kohort._cpu.gram import Expansion, Formula
 from kohort._rows.memory import MemoryRows
@@ -19,6 +19,8 @@ from kohort._types import Integers
 
 INITS = ("auto", "spectral", "k-means++", "random")
 _SAMPLE, _SAMPLE_PER_CLUSTER = 1500, 20
+_GUIDES = 48  # enough to thin each shape evenly, and to keep the rows of a sparse one
+_BY_COST = 0.05  # costly rows are often those that bridge two shapes
 _MOST_SHAPES = 50
 _TRIAL = Stopping(max_iter=30)
 _NARROWINGS = 2.0 ** np.arange(-1, 10)
@@ -85,7 +87,8 @@ def search_start(
     metric, (kept, weights) = plain_metric(kernel), distinct(rows)
     rows, size = rows.like(rows.X[kept], weights), max(_SAMPLE, _SAMPLE_PER_CLUSTER * k)
     if len(rows) > size:
-        rows = sample(rows, size, rng, plus_plus(rows, k, metric, rng)[0], metric, slack=1)
+        guide = rough_seeds(rows, max(k, _GUIDES), metric, rng)[0]
+        rows = sample(rows, size, rng, guide, metric, slack=1, by_cost=_BY_COST)
     starts, held = [], None
     is_line = metric == "euclidean" and rows.shape[1] == 1  # where groups have no shape
     is_spectral = init == "spectral" or (init == "auto" and k <= _MOST_SHAPES and not is_line)

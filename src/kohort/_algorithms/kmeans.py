@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kohort._algorithms.breathing import breathe
+from kohort._algorithms.breathing import breathe, obvious_centres
 from kohort._algorithms.driver import Stopping
 from kohort._algorithms.lloyd import Clustering, Objective, descend
 from kohort._algorithms.sampling import sample
-from kohort._algorithms.seeding import plus_plus, seed
+from kohort._algorithms.seeding import rough_seeds, seed, seeds_again
 from kohort._rows.base import Rows
 from kohort._rows.memory import MemoryRows
 from kohort._types import Floats
@@ -39,7 +39,12 @@ def _start(
     if not isinstance(init, str):
         centres = init() if callable(init) else init
     elif init == "k-means++" and search.refine:
-        centres, pool = plus_plus(rows, k, metric, rng, _pool_size(len(rows), k))
+        centres, pool = rough_seeds(rows, k, metric, rng)
+        if len(pool) < len(rows):
+            if (obvious := obvious_centres(rows, pool, centres, objective)) is not None:
+                return obvious
+            del pool
+            centres, pool = seeds_again(rows, centres, metric, rng, _pool_size(len(rows), k))
     else:
         centres = seed(rows, k, init, metric, rng, search.min_distance)
     if not search.refine or k == 1:

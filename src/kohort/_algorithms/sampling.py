@@ -1,18 +1,21 @@
 """A small weighted sample that stands in for all the rows while centres are being chosen."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
+from typing import TypeAlias, cast
 
 import numpy as np
 
-from kohort._algorithms.lloyd import hard_sums
+from kohort._cpu.lottery import Entries, Odds, add_up, draw
 from kohort._metrics import Metric
 from kohort._passes import Shard
 from kohort._rows.base import Rows, stack
 from kohort._rows.memory import MemoryRows
 from kohort._types import Array, Floats, Integers, Matrix
 
-_BLOCK = 1 << 15
+_Measure: TypeAlias = Callable[[Shard], Entries]
+_UNGUIDED = np.empty(0, np.int32), np.empty(0)
 _WORTHWHILE = 3  # sample only from this many times the sample's size
 _VALUES_A_TRIP = 1 << 23
 
@@ -55,6 +58,17 @@ def shuffled(
     return indices[_least(keys, count)]
 
 
+def _guided_odds(rows: Rows, entries: _Measure, k: int, evenly: float, by_cost: float) -> Odds:
+    def totals(shard: Shard) -> Floats:
+        sums = np.zeros(k + 1)
+        sums[k] = add_up(entries(shard), sums[:k])
+        return sums
+
+    sums = rows.reduce(totals)
+    by_cluster = evenly / np.count_nonzero(sums[:k]) / np.maximum(sums[:k], 1e-300)
+    return Odds(by_cluster, by_cost / float(sums[k] or 1))
+
+
 def sample(
     rows: Rows,
     size: int,
@@ -63,39 +77,37 @@ def sample(
     metric: Metric = "euclidean",
     *,
     slack: float = _WORTHWHILE,
+    by_cost: float = 0.5,
 ) -> MemoryRows:
     """About `size` rows, weighted to estimate sums over all; all the rows if they are few.
 
-    With `guide` centres, half the draws go by a row's cost and half evenly to the clusters, so that
-    small, far groups are not missed (a sensitivity coreset: Bachem, Lucic & Krause 2017).
+    With `guide` centres, a share of the draws goes `by_cost` and the rest evenly to clusters, so
+    that small, far groups are not missed (a sensitivity coreset: Bachem, Lucic & Krause 2017).
     """
     if len(rows) <= slack * size:
         return rows.in_memory()
     seed = int(rng.integers(2**63))
+
+    def measure(shard: Shard) -> Entries:
+        weights = np.empty(0) if shard.weights is None else shard.weights
+        found = _UNGUIDED if guide is None else shard.nearest_costs(guide, metric)
+        return Entries(len(shard), shard.offset, weights, *map(np.ascontiguousarray, found))
+
+    # Rows that are not in memory are measured twice, so that nothing is kept.
+    entries = cast(
+        "_Measure", functools.cache(measure) if isinstance(rows, MemoryRows) else measure
+    )
     if guide is None:
-        by_cluster, by_cost = np.array([size / total_weight(rows)]), 0.0
+        odds = Odds(np.array([size / total_weight(rows)]), 0.0)
     else:
-        sums = hard_sums(rows, guide, metric)
-        by_cluster = size / 2 / np.count_nonzero(sums.weights) / np.maximum(sums.weights, 1e-300)
-        by_cost = size / 2 / (sums.costs.sum() or 1)
+        odds = _guided_odds(rows, entries, len(guide), size * (1 - by_cost), size * by_cost)
 
-    def draw(shard: Shard) -> tuple[Matrix, Floats]:
-        if guide is not None:
-            labels, costs = shard.nearest_costs(guide, metric)
-            shard.forget()
-        luck = _luck(seed, shard)
-        chosen, weights = [np.empty(0, np.intp)], [np.empty(0)]
-        for first in range(0, len(shard), _BLOCK):
-            span, count = slice(first, first + _BLOCK), min(_BLOCK, len(shard) - first)
-            own = np.ones(count) if shard.weights is None else shard.weights[span]
-            rate = by_cluster if guide is None else by_cluster[labels[span]] + by_cost * costs[span]
-            chances = own * rate
-            drawn = np.flatnonzero(luck.random(count) < chances)
-            chosen.append(first + drawn)
-            weights.append(own[drawn] / np.minimum(chances[drawn], 1))
-        return shard.take(np.concatenate(chosen)), np.concatenate(weights)
+    def drawn(shard: Shard) -> tuple[Matrix, Floats]:
+        chosen, weights = np.empty(2 * size + 64, np.intp), np.empty(2 * size + 64)
+        count = draw(entries(shard), odds, seed, chosen, weights)
+        return shard.take(chosen[:count]), weights[:count]
 
-    blocks, weights = zip(*rows.map(draw), strict=True)
+    blocks, weights = zip(*rows.map(drawn), strict=True)
     return rows.like(stack(list(blocks)), np.concatenate(weights))
 
 

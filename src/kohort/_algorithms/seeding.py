@@ -44,22 +44,34 @@ def greedy_plus_plus(rows: MemoryRows, k: int, metric: Metric, rng: np.random.Ge
     return centres
 
 
+def rough_seeds(
+    rows: Rows, k: int, metric: Metric, rng: np.random.Generator
+) -> tuple[Floats, MemoryRows]:
+    """Greedy k-means++ centres of a uniform sample, and that sample: all the rows if few."""
+    pool = sample(rows, _seeding_size(k), rng)
+    return greedy_plus_plus(pool, k, metric, rng), pool
+
+
+def seeds_again(
+    rows: Rows, rough: Floats, metric: Metric, rng: np.random.Generator, pool_size: int = 0
+) -> tuple[Floats, MemoryRows]:
+    """Seed a sample of at least `pool_size` rows that holds whatever the `rough` centres missed.
+
+    As in k-means‖, one pass over all the rows draws it.
+    """
+    k, size = len(rough), _seeding_size(len(rough))
+    pool = sample(rows, max(size, pool_size), rng, rough, metric)
+    return greedy_plus_plus(sample(pool, size, rng, rough, metric), k, metric, rng), pool
+
+
 def plus_plus(
     rows: Rows, k: int, metric: Metric, rng: np.random.Generator, pool_size: int = 0
 ) -> tuple[Floats, MemoryRows]:
-    """Greedy k-means++ centres, and a sample of at least `pool_size` rows that suits them.
-
-    Many rows are seeded twice, as in k-means‖: a uniform sample gives rough centres, and one pass
-    over all rows then draws a sample that holds whatever those missed.
-    """
-    size = _seeding_size(k)
-    pool = sample(rows, size, rng)
-    centres = greedy_plus_plus(pool, k, metric, rng)
+    """Greedy k-means++ centres for any number of rows, and a sample that suits them."""
+    rough, pool = rough_seeds(rows, k, metric, rng)
     if len(pool) == len(rows):
-        return centres, pool
-    del pool
-    pool = sample(rows, max(size, pool_size), rng, centres, metric)
-    return greedy_plus_plus(sample(pool, size, rng, centres, metric), k, metric, rng), pool
+        return rough, pool
+    return seeds_again(rows, rough, metric, rng, pool_size)
 
 
 def _first(rows: Rows, k: int) -> Floats:
