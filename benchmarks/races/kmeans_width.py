@@ -93,11 +93,16 @@ def _blobs(n, d, dtype="f4"):
     return lambda: (20 * inputs.blobs(n, d, 30, 1.0) + 128).clip(0, 255).astype(dtype)
 
 
+def _separate():
+    return inputs.blobs(1000, 8, 5, 6.0).astype("f8")
+
+
 _predict, _transform, _score = (partial(_call, name) for name in ("predict", "transform", "score"))
 _FAISS = {"faiss": _faiss_predict}
 RACES = [
     _race("3 default fits: 200x4, k=3", _default, _blobs(200, 4, "f8"), 3),
     _race("3 default fits: 1000x8, k=5", _default, _blobs(1000, 8, "f8"), 5, target=1.5),
+    _race("3 default fits: separate 1000x8, k=5", _default, _separate, 5, target=1.5),
     _race("3 default fits: 10000x16, k=20", _default, _blobs(10_000, 16, "f8"), 20),
     _race("3 default fits: 3000x2000, k=10", _default, _blobs(3000, 2000), 10),
     _race("3 default fits: sparse 30000x20000, k=20", _default, _documents, 20),

@@ -114,6 +114,7 @@ def _assign(
     centres: GridCentres,
     scratch: Scratch,
     state: _Sorted,
+    renews: bool,
     part: int,
     labels: Integers,
     measured: Integers,
@@ -136,7 +137,8 @@ def _assign(
             while unfetched:
                 prefetch_row(X, rows[lowest_bit(unfetched)])
                 unfetched &= unfetched - 1
-            _renew(state.slack[slot], groups, state.group_lines, best, halves, leasts)
+            if renews:
+                _renew(state.slack[slot], groups, state.group_lines, best, halves, leasts)
             narrow, line_count = convert(winner, labels.dtype), line_count + len(lines)
             changed = bits(narrow != load(state.winners, first, WIDTH)) & real | doubts
             store(state.winners, first, narrow)
@@ -156,13 +158,17 @@ def _assign(
 
 
 class SortedSearch(LaneSearch):
-    """Brute force at first. Sorts the rows by label once that has cost as much as sorting does."""
+    """Brute force at first. Sorts the rows by label once that has cost as much as sorting does.
+
+    While bounds spare next to nothing, it seats the centres afresh and rests them for ever longer.
+    """
 
     def __init__(self, X: Floats, threads: int, k: int) -> None:
         super().__init__(X, threads, k, repeated=True)
         self.debt = len(X) * (100 + X.shape[1]) + _SEATING_WORK
         self.state: _Sorted | None = None
-        self.measured_share, self.poor_passes = 1.0, 0
+        self.measured_share, self.next_rest = 1.0, 0
+        self.poor_passes = 0  # in a row; negative during a rest
 
     def assign(self, centres: Floats) -> Integers:
         if self.state is None:
@@ -172,17 +178,19 @@ class SortedSearch(LaneSearch):
             self.state = self._seat(centres, self._order(self.space[0]))
         elif len(self.state.occupants) != len(centres) or self.poor_passes > 1:
             self.state = self._seat(centres, self.state.order)
+            self.poor_passes, self.next_rest = -self.next_rest, min(2 * self.next_rest + 2, 12)
         state, moving, measured = self.state, self.moving, np.zeros(self.threads, np.int64)
         snapped = moving.move_to(centres[state.occupants])._replace(exact=centres)
         moves = moving.moves.reshape(-1, ROWS * state.group_lines)
         moves.max(axis=1, out=state.moves[: len(moves)])
         part, work = self._parts(self.measured_share * len(centres))
         rows = self.X, self.grid, self.packed, self.needs_packing
-        args = *rows, snapped, self.scratch, state, part, self.labels
+        args = *rows, snapped, self.scratch, state, self.poor_passes >= 0, part, self.labels
         share(_assign, *args, measured, threads=self.threads, work=work)
         self.measured_share = sum(measured.tolist()) * ROWS / (len(moving.moves) * len(state.slack))
-        self.poor_passes = self.poor_passes + 1 if self.measured_share > _POOR_PRUNING else 0
-        self.needs_packing = False
+        self.poor_passes, self.needs_packing = self.poor_passes + 1, False
+        if self.measured_share < _POOR_PRUNING:
+            self.poor_passes = self.next_rest = 0
         return self.labels[: len(self.X)]
 
     def _order(self, last: GridCentres) -> Integers:
@@ -200,7 +208,7 @@ class SortedSearch(LaneSearch):
         self.moving = MovingCentres(self.grid, centres, room)
         lines = private(self.threads, (room // ROWS,), np.int32)
         self.scratch = self._scratch(room)._replace(lines=lines)
-        self.measured_share, self.poor_passes = 1.0, 0
+        self.measured_share = 1.0
         slack = aligned_zeros((len(self.packed.panels), round_up(groups, LANES)), np.float32)
         slack[:, groups:] = np.inf
         moves, winners = np.zeros(slack.shape[1], np.float32), np.full_like(self.labels, _UNKNOWN)
