@@ -118,3 +118,18 @@ def test_penguins_fall_into_their_species_on_every_seed(method, least):
 def test_real_tables_are_compared_by_their_measurements(name, used, unused):
     result = result_of("cluster", data_file(f"tables/{name}"), "-k", 2)
     assert (len(result["columns"]), unused & set(result["columns"])) == (used, set())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_full_disk_gives_one_message_and_no_file(name, tmp_path):
+    run("cluster", "example:digits", "-k", 3)  # so that the kernels are on disk
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
+    command = [sys.executable, "-c", f"{limit}; from kohort.cli import main; main()", "cluster"]
+    options = ["example:digits", "-k", "3", "--quiet", "-o", name]
+    (folder := tmp_path / "full").mkdir()
+    ended = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert ended.stderr.startswith(f"Error: {name}: ")
+    assert ended.stderr.count("\n") == 1
+    assert list(folder.iterdir()) == []

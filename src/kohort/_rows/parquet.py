@@ -74,6 +74,8 @@ class ParquetTable:
         schema = self.header.schema
         for file in self.files:
             with _opened(file) as reader:
+                if not reader.num_row_groups:
+                    continue
                 for batch in reader.iter_batches(size, columns=schema.names()):
                     frame = pl.DataFrame(batch.select(schema.names()))
                     yield frame if frame.schema == schema else frame.cast(schema)

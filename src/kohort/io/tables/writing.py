@@ -90,22 +90,30 @@ def _storable(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _write_workbook(path: Path, rows: pl.DataFrame, header: list[str]) -> None:
+def _workbook(rows: pl.DataFrame, header: list[str]) -> bytes:
     import xlsxwriter
 
-    plain = {"constant_memory": True, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, plain) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))  # no formulas
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, header, book.add_format({"bold": True}))
-        rows = pl.DataFrame(map(_storable, _flat(rows)))
-        codes = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
-        styles = {kind: book.add_format({"num_format": code}) for kind, code in codes.items()}
-        formats = [styles.get(dtype.base_type()) for dtype in rows.dtypes]
-        for line, row in enumerate(rows.iter_rows(), 1):
-            for at, cell in enumerate(row):
-                sheet.write(line, at, _number_or_text(cell), formats[at])
+    content, plain = io.BytesIO(), {"constant_memory": True, "nan_inf_to_errors": True}
+    try:
+        with xlsxwriter.Workbook(content, plain) as book:
+            _fill_sheet(book, rows, header)
+    except xlsxwriter.exceptions.FileCreateError as error:  # its temporary files
+        raise error.args[0] from None
+    return content.getvalue()
+
+
+def _fill_sheet(book: Any, rows: pl.DataFrame, header: list[str]) -> None:
+    sheet = book.add_worksheet()
+    sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))  # no formulas
+    sheet.freeze_panes(1, 0)
+    sheet.write_row(0, 0, header, book.add_format({"bold": True}))
+    rows = pl.DataFrame(map(_storable, _flat(rows)))
+    codes = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+    styles = {kind: book.add_format({"num_format": code}) for kind, code in codes.items()}
+    formats = [styles.get(dtype.base_type()) for dtype in rows.dtypes]
+    for line, row in enumerate(rows.iter_rows(), 1):
+        for at, cell in enumerate(row):
+            sheet.write(line, at, _number_or_text(cell), formats[at])
 
 
 def _number_or_text(cell: object) -> object:
@@ -129,9 +137,9 @@ def write_table(table: Table, columns: Mapping[str, MatrixLike], path: Path) -> 
         with replacing(path) as draft:
             if ending == ".parquet":
                 rows.columns = header if len(set(header)) == len(header) else rows.columns
-                rows.write_parquet(draft)
+                rows.write_parquet(draft, use_pyarrow=True)  # a full disk is then an OSError
             else:
-                _write_workbook(draft, rows, header)
+                draft.write_bytes(_workbook(rows, header))
     else:
         with text_file(path) as file:
             file.write(codecs.BOM_UTF8 * table.needs_bom)
