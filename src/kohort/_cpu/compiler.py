@@ -3,15 +3,20 @@
 import functools
 import hashlib
 import os
+import pickle
 import re
+import secrets
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, serialize
 from platformdirs import user_cache_path
+
+from kohort import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +24,35 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # share an array would otherwise fight over its counter at every call.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _KERNEL_IMPORT = re.compile(r"^from (kohort\._cpu\.[\w.]+) import", re.MULTILINE)
+
+
+class _Variants:
+    """A kernel's compiled variants on disk, each in a file named after all that it depends on.
+
+    Numba's own numbered files and index can disagree after a full disk or two processes at once,
+    and then give one variant's code for another.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self.stem = stem
+
+    def load(self, key: object) -> object:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return pickle.loads(self._path(key).read_bytes())
+        return None
+
+    def save(self, key: object, variant: object) -> None:
+        draft = self.stem.with_suffix(f".{secrets.token_hex(8)}.draft")
+        with suppress(OSError):  # the next run compiles again
+            try:
+                draft.write_bytes(serialize.dumps(variant))
+                draft.replace(self._path(key))
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _path(self, key: object) -> Path:
+        stamp = repr((key, numba.__version__, sys.version, __version__))
+        return self.stem.with_suffix(f".{hashlib.sha256(stamp.encode()).hexdigest()[:24]}.nbc")
 
 
 def kernel(function: Function) -> Function:
@@ -31,6 +65,7 @@ def kernel(function: Function) -> Function:
             compiled.enable_caching()
         finally:
             numba.config.CACHE_DIR = configured
+        compiled._cache._cache_file = _Variants(folder / function.__name__)
     return cast("Function", compiled)
 
 

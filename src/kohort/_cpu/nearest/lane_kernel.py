@@ -26,7 +26,7 @@ from kohort._cpu.simd import (
 from kohort._cpu.tile import ROWS, PairProducts, consecutive, tile
 from kohort._types import Floats, Integers
 
-WIDTH = 2 * LANES
+WIDTH: int = 2 * LANES
 _PAIRS = PairProducts()
 
 
