@@ -123,7 +123,6 @@ def test_real_tables_are_compared_by_their_measurements(name, used, unused):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
 def test_a_full_disk_gives_one_message_and_no_file(name, tmp_path):
-    run("cluster", "example:digits", "-k", 3)  # so that the kernels are on disk
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
     command = [sys.executable, "-c", f"{limit}; from kohort.cli import main; main()", "cluster"]
     options = ["example:digits", "-k", "3", "--quiet", "-o", name]
@@ -133,3 +132,11 @@ def test_a_full_disk_gives_one_message_and_no_file(name, tmp_path):
     assert ended.stderr.startswith(f"Error: {name}: ")
     assert ended.stderr.count("\n") == 1
     assert list(folder.iterdir()) == []
+
+
+def test_the_order_of_the_columns_changes_no_group(tmp_path):
+    table, sizes = pl.read_csv(data_file("tables/penguins.csv"))[1::3], set()
+    for shift in range(table.width):
+        table[table.columns[shift:] + table.columns[:shift]].write_csv(tmp_path / "t.csv")
+        sizes.add(tuple(sorted(result_of("cluster", tmp_path / "t.csv", "-k", 3)["sizes"])))
+    assert len(sizes) == 1

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from kohort.selection import ChoiceOfK
 
 Count = Annotated[str, Option("-k", metavar="N|auto", help="The number of groups.")]
+# Few rows have many nearly equal minima, and restarts take less time than starting the command.
+_CHEAP_PAIRS, _RESTARTS = 20_000, 20
 
 
 def _count(text: str) -> int | None:
@@ -56,7 +58,9 @@ def _fit(
         fitted = choice.model
     else:
         fitted = clusterer(method, k or choice.k, seed, device)  # type: ignore[union-attr]
-    if X is not data.X or client or not hasattr(fitted, "n_features_in_"):
+    if restarts := method == "kmeans" and len(X) * fitted.n_clusters <= _CHEAP_PAIRS:
+        fitted.set_params(n_init=_RESTARTS)
+    if restarts or X is not data.X or client or not hasattr(fitted, "n_features_in_"):
         with data.run.working("Clustering"):
             fit_all(fitted, X, client)
     return fitted, fitted.labels_ if hasattr(fitted, "labels_") else fitted.predict(X), choice
