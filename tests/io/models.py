@@ -1,6 +1,8 @@
 """A model of each class and variant. ``python -m tests.io.models`` saves those not yet kept."""
 
 import copy
+import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +53,16 @@ def fitted(name):
 def answer(model, rows):
     method = next(name for name in ("predict", "encode", "transform") if hasattr(model, name))
     return np.asarray(getattr(model, method)(rows))
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["model.json"])
+    change(document)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
 
 
 def keep_missing():

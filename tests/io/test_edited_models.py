@@ -1,8 +1,6 @@
 """Files whose JSON and arrays are well formed, but do not describe a model."""
 
 import copy
-import json
-import zipfile
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 
 import kohort
 from kohort.io._values import decode, encode
-from tests.io.models import MODELS, X, answer, fitted
+from tests.io.models import MODELS, X, answer, fitted, rewrite
 
 
 def edits(value):
@@ -40,13 +38,8 @@ def test_a_model_survives_and_an_edited_one_is_refused_or_harmless(variant, tmp_
 def test_centres_of_another_width_are_refused(tmp_path):
     model, path = kohort.KMeans(3).fit(X), tmp_path / "m.kohort"
     kohort.save(model, path)
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    document = json.loads(members["model.json"])
-    document["model"]["attributes"]["n_features_in_"] = model.n_features_in_ = 9
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(document)}).items():
-            archive.writestr(name, content)
+    rewrite(path, lambda document: document["model"]["attributes"].update(n_features_in_=9))
+    model.n_features_in_ = 9
     with pytest.raises(ValueError, match=r"damaged.*KMeans\.cluster_centers_.*\(3, 3\)"):
         kohort.load(path)
     with pytest.raises(ValueError, match="could not be loaded again"):

@@ -1,11 +1,9 @@
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import kohort
+from tests.io.models import rewrite
 from tests.support import B
 
 
@@ -13,16 +11,6 @@ from tests.support import B
 def saved(tmp_path):
     kohort.save(kohort.KMeans(2, random_state=0).fit(B), tmp_path / "m.kohort")
     return tmp_path / "m.kohort"
-
-
-def rewrite(path, change):
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    document = json.loads(members["model.json"])
-    change(document)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(document)}).items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,9 @@ def greedy_plus_plus(rows: MemoryRows, k: int, metric: Metric, rng: np.random.Ge
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     order, trials = canonical_order(rows), 2 + int(math.log(k))
     costs, centres = np.full(len(rows), np.inf), np.empty((k, rows.shape[1]))
-    running, luck = weights[order].cumsum(), rng.random(1 + (k - 1) * trials)
+    running = weights[order].cumsum()
     for step in range(k):
-        draws = luck[max(1 + (step - 1) * trials, 0) : 1 + step * trials] * running[-1]
+        draws = rng.random(trials if step else 1) * running[-1]
         candidates = rows.take(order[running.searchsorted(draws, side="right")])
         table = np.ascontiguousarray(rows.shard.costs_from(candidates, metric))
         centres[step] = candidates[adopt_best(table, weights, order, costs, running)]

@@ -131,7 +131,7 @@ def snap_into(grid: Grid, out: GridCentres) -> None:
         )
 
 
-def room_for_centres(centres: Floats, room: int) -> GridCentres:
+def _room_for_centres(centres: Floats, room: int) -> GridCentres:
     """What `snap_into` fills, padded to `room` with centres that never win."""
     words = aligned_zeros((room, words_per_row(centres.shape[1])), np.int32)
     halves = np.full(room, NO_SCORE - _RADIUS**2 // 2, np.int32)  # a row's half still fits
@@ -142,7 +142,7 @@ def snap_centres(
     grid: Grid, centres: Floats, room: int, spent: GridCentres | None = None
 ) -> GridCentres:
     """Put centres on the grid, padded to `room`. Overwrites `spent`."""
-    out = room_for_centres(centres, room) if spent is None else GridCentres(centres, *spent[1:])
+    out = _room_for_centres(centres, room) if spent is None else GridCentres(centres, *spent[1:])
     snap_into(grid, out)
     return out
 

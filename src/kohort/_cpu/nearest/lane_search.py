@@ -12,9 +12,8 @@ from kohort._cpu.grid import (
     Grid,
     GridCentres,
     fit_grid,
-    room_for_centres,
     snap,
-    snap_into,
+    snap_centres,
     snap_values,
     words_per_row,
 )
@@ -111,14 +110,13 @@ class LaneSearch:
         self.packed = Packed(panels, aligned_zeros((slots, WIDTH), np.int32), repeated, origins)
         self.needs_packing = True
         self.labels = aligned_zeros((round_up(n, WIDTH),), label_type(k))
-        self.space: tuple[GridCentres, Scratch] | None = None
+        self.snapped: GridCentres | None = None
 
     def assign(self, centres: Floats) -> Integers:
         """Each row's nearest centre. The next call overwrites the result."""
-        snapped, scratch = self._space(centres)
-        snap_into(self.grid, snapped)
+        snapped = self._snap(centres)
         part, work = self._parts(len(snapped.halves))
-        args = self.X, self.grid, self.packed, self.needs_packing, snapped, scratch, part
+        args = self.X, self.grid, self.packed, self.needs_packing, snapped, self.scratch, part
         share(label_panels, *args, self.labels, threads=self.threads, work=work)
         self.needs_packing = not self.packed.holds_all
         return self.labels[: len(self.X)]
@@ -127,13 +125,14 @@ class LaneSearch:
         """What a kernel needs to search the packed rows again and again, as `centres` change."""
         if self.needs_packing:
             self.assign(centres)
-        return self.grid, self.packed, self.needs_packing, *self._space(centres)
+        return self.grid, self.packed, self.needs_packing, self._snap(centres), self.scratch
 
-    def _space(self, centres: Floats) -> tuple[GridCentres, Scratch]:
-        if self.space is None or len(self.space[0].exact) != len(centres):
-            room = round_up(len(centres), ROWS)
-            self.space = room_for_centres(centres, room), self._scratch(room)
-        return GridCentres(centres, *self.space[0][1:]), self.space[1]
+    def _snap(self, centres: Floats) -> GridCentres:
+        room = round_up(len(centres), ROWS)
+        if self.snapped is None or len(self.snapped.exact) != len(centres):
+            self.scratch, self.snapped = self._scratch(room), None
+        self.snapped = snap_centres(self.grid, centres, room, self.snapped)
+        return self.snapped
 
     def _parts(self, centres: float) -> tuple[int, float]:
         """The rows that a thread claims at once, and the cycles of a pass over so many centres."""

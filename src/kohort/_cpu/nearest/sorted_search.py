@@ -172,10 +172,10 @@ class SortedSearch(LaneSearch):
 
     def assign(self, centres: Floats) -> Integers:
         if self.state is None:
-            if self.debt > 0 or self.space is None:
+            if self.debt > 0 or self.snapped is None:
                 self.debt -= self._parts(len(centres))[1]
                 return super().assign(centres)
-            self.state = self._seat(centres, self._order(self.space[0]))
+            self.state = self._seat(centres, self._order(self.snapped))
         elif len(self.state.occupants) != len(centres) or self.poor_passes > 1:
             self.state = self._seat(centres, self.state.order)
             self.poor_passes, self.next_rest = -self.next_rest, min(2 * self.next_rest + 2, 12)
